@@ -1,0 +1,44 @@
+"""The one error for bad input. It lives in the lowest layer so that every layer raises the same class."""
+
+import difflib
+import reprlib
+from collections.abc import Iterable
+
+
+class TilingError(ValueError):
+    """Bad input: which `argument` it was in, and a `reason` that says what would be accepted."""
+
+    def __init__(self, argument: str, reason: str) -> None:
+        super().__init__(argument, reason)
+        self.argument = argument
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return f"{self.argument}: {self.reason}"
+
+
+class _Short(reprlib.Repr):
+    def repr_int(self, x: int, level: int) -> str:
+        # Python refuses to print an integer of thousands of digits.
+        return repr(x) if x.bit_length() <= 128 else f"<a number of {x.bit_length():,} bits>"
+
+
+_SHORT = _Short()
+_SHORT.maxstring = _SHORT.maxother = 80
+_SHORT.maxlist = _SHORT.maxtuple = 12
+
+
+def show(value: object) -> str:
+    """A user's value for a message: quoted, escaped and of bounded length."""
+    return _SHORT.repr(value)
+
+
+def nearest(name: object, known: Iterable[str]) -> str:
+    """The valid names closest to a mistyped one, as the end of a message."""
+    folded = {candidate.lower(): candidate for candidate in known}
+    close = difflib.get_close_matches(name[:80].lower(), folded, 4, 0.5) if isinstance(name, str) else []
+    if close:
+        return "did you mean " + ", ".join(folded[match] for match in close) + "?"
+    names = list(folded.values())
+    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
+    return "accepted: " + (", ".join(names[:20]) or "none") + more

@@ -1,0 +1,1 @@
+"""Values that every other layer shares: dtypes, shapes, splits, struct layouts, findings and plans."""

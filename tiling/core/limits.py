@@ -1,0 +1,9 @@
+"""Input past these limits is refused at once."""
+
+RANK = 32
+ELEMENTS = 2**48
+TENSORS = 4096
+EXPRESSION_CHARS = 8192
+HEADER_BYTES = 2**20
+BLOCK_DIM = 65535
+SIMULATION_BYTES = 4 * 2**30
