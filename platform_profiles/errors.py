@@ -1,8 +1,10 @@
 """The one error for bad input. It lives in the lowest layer so that every layer raises the same class."""
 
 import difflib
+import operator
 import reprlib
 from collections.abc import Iterable
+from typing import Any
 
 
 class TilingError(ValueError):
@@ -42,3 +44,15 @@ def nearest(name: object, known: Iterable[str]) -> str:
     names = list(folded.values())
     more = f" and {len(names) - 20} more" if len(names) > 20 else ""
     return "accepted: " + (", ".join(names[:20]) or "none") + more
+
+
+def whole(value: Any, argument: str, low: int, high: int | None = None) -> int:
+    """`value` as an int in range. NumPy's integers count; booleans and floats do not."""
+    try:
+        number = None if isinstance(value, bool) else operator.index(value)
+    except TypeError:
+        number = None
+    if number is None or number < low or (high is not None and number > high):
+        span = f"of {low:,} or more" if high is None else f"from {low:,} to {high:,}"
+        raise TilingError(argument, f"must be a whole number {span}, not {show(value)}")
+    return number

@@ -1,5 +1,26 @@
-"""The error for bad input, and the helpers that word it."""
+"""The error for bad input, and the helpers that check input and word it."""
 
-from platform_profiles.errors import TilingError, nearest, show
+from collections.abc import Collection, Mapping
+from typing import Any
 
-__all__ = ["TilingError", "nearest", "show"]
+from platform_profiles.errors import TilingError, nearest, show, whole
+
+__all__ = ["TilingError", "choice", "mapping", "nearest", "show", "whole"]
+
+
+def choice(value: object, argument: str, accepted: Collection[str]) -> str:
+    """The one of `accepted` that `value` spells, in any letter case."""
+    for name in accepted:
+        if isinstance(value, str) and name.lower() == value.strip().lower():
+            return name
+    raise TilingError(argument, f"must be one of {', '.join(accepted)}, not {show(value)}")
+
+
+def mapping(value: object, argument: str, keys: Collection[str] | None = None) -> Mapping[str, Any]:
+    """`value` as a mapping with text keys, all of them among `keys` if those are given."""
+    if not isinstance(value, Mapping) or not all(isinstance(key, str) for key in value):
+        raise TilingError(argument, f"must be a mapping of names to values, not {show(value)}")
+    for key in value:
+        if keys is not None and key not in keys:
+            raise TilingError(argument, f"unknown key {show(key)}; {nearest(key, keys)}")
+    return value
