@@ -56,6 +56,8 @@ class Field:
             raise TilingError("struct", f"{show(self.name)} has the unknown type {show(self.type)}; {known}")
         if any(length < 1 for length in self.dims):
             raise TilingError("struct", f"array {show(self.name)} needs a length of at least 1")
+        if isinstance(self.type, Struct) and not self.type.size:
+            raise TilingError("struct", f"{show(self.name)} is a nested struct with no fields")
 
     @property
     def size(self) -> int:
