@@ -68,7 +68,9 @@ def _named(name: str) -> Platform:
     raise TilingError("platform", f"unknown chip {show(name)}; {nearest('ascend' + folded, _spellings())}")
 
 
-def get(platform: PlatformLike = DEFAULT, *, cores: int | None = None, ub_bytes: int | None = None) -> Platform:
+def get(
+    platform: PlatformLike = DEFAULT, *, cores: int | None = None, ub_bytes: int | None = None
+) -> Platform:
     """The chip for a name, a family or `{"cores", "ub_bytes", "base"}`, with any figures overridden."""
     if isinstance(platform, str):
         chip = _named(platform)

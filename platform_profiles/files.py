@@ -16,7 +16,9 @@ def read_text(path: str | os.PathLike[str], argument: str, limit: int, encoding:
         reason = f"the encoding of {path} is not {encoding}; save it as UTF-8, or name its encoding"
         raise TilingError(argument, f"{reason} (--encoding gbk, --encoding utf-16)") from None
     except LookupError:
-        raise TilingError("encoding", f"unknown encoding {show(encoding)}; try utf-8, gbk or utf-16") from None
+        raise TilingError(
+            "encoding", f"unknown encoding {show(encoding)}; try utf-8, gbk or utf-16"
+        ) from None
     if len(text) > limit:
         raise TilingError(argument, f"{path} is longer than the limit of {limit:,} characters")
     return text.removeprefix("\ufeff")

@@ -111,5 +111,7 @@ def onnx_dtype(value: object, argument: str) -> DType:
     if type(value) is not int:
         return dtype_of(value, argument)
     if value not in _ONNX:
-        raise TilingError(argument, f"ONNX data type {show(value)} is not supported; accepted: {', '.join(ALL)}")
+        raise TilingError(
+            argument, f"ONNX data type {show(value)} is not supported; accepted: {', '.join(ALL)}"
+        )
     return _ONNX[value]

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tiling.core.frozen import FrozenDict, thaw
+
 Severity = Literal["error", "warning"]
 
 CODES = {
@@ -40,6 +42,7 @@ class Finding:
     bytes: int | None = None  # how much is affected in all
     elements: int | None = None
     index: int | None = None  # the first flat index affected
+    fix: FrozenDict | None = None  # every field to change, when replaying with those values is sound
     instruction: str | None = None  # simulation: the instruction, and how often it met this fault
     count: int | None = None
     size: int | None = None  # sweep: the smallest element count that shows it, and for what
@@ -47,7 +50,7 @@ class Finding:
     platform: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
+        return {name: thaw(value) for name, value in vars(self).items() if value is not None}
 
     def __str__(self) -> str:
         return f"{self.severity}[{self.code}]: " + self.message.replace("\n", "\n  ")

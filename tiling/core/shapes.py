@@ -96,7 +96,9 @@ def tensor_of(value: Any, argument: str) -> TensorSpec:
             shape, dtype = value["shape"], value["dtype"]
             return TensorSpec(shape_of(shape, f"{argument}.shape"), dtype_of(dtype, f"{argument}.dtype"))
     elif hasattr(value, "shape") and hasattr(value, "dtype"):
-        return TensorSpec(shape_of(value.shape, f"{argument}.shape"), dtype_of(value.dtype, f"{argument}.dtype"))
+        return TensorSpec(
+            shape_of(value.shape, f"{argument}.shape"), dtype_of(value.dtype, f"{argument}.dtype")
+        )
     raise TilingError(argument, f'must have a "shape" and a "dtype", not {show(value)}')
 
 

@@ -1,0 +1,1 @@
+"""Judges a flat big/small-core tiling by arithmetic on its fields."""

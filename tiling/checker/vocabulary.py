@@ -1,0 +1,132 @@
+"""The names that authors give to the numbers of a split, and how their kernels count the last pass."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from tiling.core.errors import TilingError, nearest, show
+from tiling.core.layout import Field, Struct
+from tiling.core.partition import Partition
+
+KINDS = ("big", "small")
+
+# Each maps a role to its spelling, in the usual order of declaration.
+SPELLING_A = {
+    "small_elements": "smallCoreDataNum",
+    "big_elements": "bigCoreDataNum",
+    "big_loops": "finalBigTileNum",
+    "small_loops": "finalSmallTileNum",
+    "tile": "tileDataNum",
+    "small_tail": "smallTailDataNum",
+    "big_tail": "bigTailDataNum",
+    "big_cores": "tailBlockNum",
+}
+SPELLING_B = {
+    "small_elements": "smallCoreDataNum",
+    "big_elements": "bigCoreDataNum",
+    "tile": "ubPartDataNum",
+    "small_tail": "smallCoreTailDataNum",
+    "big_tail": "bigCoreTailDataNum",
+    "small_loops": "smallCoreLoopNum",
+    "big_loops": "bigCoreLoopNum",
+    "big_cores": "tailBlockNum",
+}
+# The Ascend C guide counts whole tiles alone as loops, so an exact fit has a tail of 0.
+GUIDE = {
+    "big_cores": "formerNum",
+    "big_elements": "formerLength",
+    "big_loops": "formerTileNum",
+    "big_tile": "formerTileLength",
+    "big_tail": "formerLastTileLength",
+    "small_cores": "tailNum",
+    "small_elements": "tailLength",
+    "small_loops": "tailTileNum",
+    "small_tile": "tailTileLength",
+    "small_tail": "tailLastTileLength",
+}
+BLOCK_DIM = ("block_dim", "numBlocks", "totalUsedCoreNum", "usedCoreNum")
+
+
+def fold(name: str) -> str:
+    """Names match whatever their case, their underscores, or the struct in front of a dot."""
+    return name.rpartition(".")[2].lower().replace("_", "").replace(" ", "")
+
+
+def int64_struct(name: str, spellings: Iterable[str]) -> Struct:
+    return Struct(name, tuple(Field(spelling, "int64_t") for spelling in spellings))
+
+
+@dataclass(frozen=True)
+class Tiling:
+    """The numbers of a split by role, with their author's name for each."""
+
+    values: Mapping[str, int]
+    names: Mapping[str, str]
+    guide: bool = False
+
+    def tile_role(self, kind: str) -> str:
+        return f"{kind}_tile" if self.guide else "tile"
+
+    def cores(self, kind: str) -> int:
+        """How many of the launched cores are of this kind."""
+        block_dim = max(self.values["block_dim"], 0)
+        big = min(max(self.values["big_cores"], 0), block_dim)
+        return big if kind == "big" else block_dim - big
+
+    def says(self, role: str) -> str:
+        return f"{self.names[role]} is {self.values[role]:,}"
+
+    def changed(self, changes: Mapping[str, int]) -> "Tiling":
+        return replace(self, values={**self.values, **changes})
+
+
+def roles(partition: Partition, guide: bool = False) -> dict[str, Any]:
+    """A partition's numbers by role, as kernels of that convention expect them."""
+    block_dim, big_cores, tile, big, small = partition
+    values = {"block_dim": block_dim, "big_cores": big_cores}
+    for kind, (elements, loops, tail) in zip(KINDS, (big, small), strict=True):
+        if guide:
+            loops, tail = divmod(elements, tile)
+            values[f"{kind}_tile"] = tile if loops else 0
+        values |= {f"{kind}_elements": elements, f"{kind}_loops": loops, f"{kind}_tail": tail}
+    return values | ({"small_cores": block_dim - big_cores} if guide else {"tile": tile})
+
+
+def _by_spelling(*vocabularies: Mapping[str, str]) -> dict[str, str]:
+    return {spelling: role for vocabulary in vocabularies for role, spelling in vocabulary.items()}
+
+
+_OPS_MATH, _GUIDE = _by_spelling(SPELLING_A, SPELLING_B), _by_spelling(GUIDE)
+_KNOWN = {fold(spelling): spelling for spelling in (*_OPS_MATH, *_GUIDE, *BLOCK_DIM)}
+
+
+@lru_cache(maxsize=256)
+def recognise(
+    fields: tuple[str, ...], renames: tuple[tuple[str, str], ...], argument: str
+) -> tuple[dict[str, tuple[str, ...]], bool]:
+    """Which of `fields` play each role, and whether they follow the guide. `block_dim` may have none."""
+    spellings = {field: _KNOWN.get(fold(field)) for field in fields}
+    for unusual, known in renames:
+        if fold(known) not in _KNOWN:
+            raise TilingError("names", f"{show(known)} is no known field; {nearest(known, _KNOWN.values())}")
+        meant = [field for field in fields if fold(field) == fold(unusual)]
+        if not meant:
+            raise TilingError("names", f"the tiling has no field {show(unusual)}; {nearest(unusual, fields)}")
+        spellings |= dict.fromkeys(meant, _KNOWN[fold(known)])
+
+    present = set(spellings.values())
+    guide = len(present & _GUIDE.keys()) > len(present & _OPS_MATH.keys())
+    vocabulary = _GUIDE if guide else _OPS_MATH
+    found: dict[str, tuple[str, ...]] = {}
+    for field, spelling in spellings.items():
+        if role := "block_dim" if spelling in BLOCK_DIM else vocabulary.get(spelling or ""):
+            found[role] = (*found.get(role, ()), field)
+
+    missing = [role for role in dict.fromkeys(vocabulary.values()) if role not in found]
+    if missing:
+        wanted = "; ".join(" or ".join(s for s in vocabulary if vocabulary[s] == role) for role in missing)
+        if len(missing) == len(SPELLING_A) and not guide:
+            wanted += f"; or else the guide's {', '.join(_GUIDE)}"
+        raise TilingError(argument, f"missing {wanted}. Map a name of your own to one of these with `names`")
+    return found, guide

@@ -1,0 +1,85 @@
+"""The big/small-core split.
+
+It has no branch on a size, only the primitives of `Math`, so the same lines work on integers, on
+NumPy arrays and on the symbolic expressions that are printed as C++. No operand is ever negative.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+# An int, an array of them or an expression: whatever the `Math` in use works on.
+Number = Any
+
+
+class Math(NamedTuple):
+    minimum: Callable[[Number, Number], Number]
+    maximum: Callable[[Number, Number], Number]
+    select: Callable[[Number, Number, Number], Number]
+
+
+INTS = Math(min, max, lambda condition, yes, no: yes if condition else no)
+
+
+def ceil_div(value: Number, divisor: Number) -> Number:
+    return (value + (divisor - 1)) // divisor
+
+
+def round_up(value: Number, unit: Number) -> Number:
+    return (value + (unit - 1)) // unit * unit
+
+
+class Share(NamedTuple):
+    """One core's work: `loops - 1` whole tiles, then `tail`."""
+
+    elements: Number
+    loops: Number
+    tail: Number
+
+
+class Partition(NamedTuple):
+    """The first `big_cores` of `block_dim` cores take the big share; each starts where the last ended."""
+
+    block_dim: Number
+    big_cores: Number
+    tile: Number
+    big: Share
+    small: Share
+
+    def to_dict(self) -> dict[str, Any]:
+        shares = {"big": self.big._asdict(), "small": self.small._asdict()}
+        return {"big_cores": self.big_cores, "tile": self.tile, **shares}
+
+
+def share(m: Math, elements: Number, tile: Number) -> Share:
+    loops = ceil_div(elements, tile)
+    return Share(elements, loops, elements - (m.maximum(loops, 1) - 1) * tile)
+
+
+def split(
+    m: Math,
+    elements: Number,
+    unit: Number,
+    cores: Number,
+    tile: Number,
+    trim: Number,
+    fill_big: Number = True,
+) -> Partition:
+    """Deal whole units to at most `cores` cores; a big core has one unit more than a small one.
+
+    That rounds a ragged tensor up. With `trim` it is covered exactly instead: all cores but the last are
+    big, with the share that the busiest had, and the last takes the rest. Without `fill_big`, the big
+    share is zero when no core has it.
+    """
+    units = ceil_div(elements, unit)
+    block_dim = m.maximum(m.minimum(cores, units), 1)
+    small = units // block_dim * unit
+    big_cores = units % block_dim
+
+    trimmed = trim & (elements % unit > 0)
+    big = m.select(trimmed & (big_cores < 1), m.maximum(small, unit), small + unit)
+    block_dim = m.select(trimmed, ceil_div(elements, big), block_dim)
+    big_cores = m.select(trimmed, block_dim - 1, big_cores)
+    small = m.select(trimmed, elements - big_cores * big, small)
+
+    big = m.select(fill_big | (big_cores > 0), big, 0)
+    return Partition(block_dim, big_cores, tile, share(m, big, tile), share(m, small, tile))

@@ -1,0 +1,106 @@
+"""The limits of copies, queues and UB, and whether a chip can run a program at all.
+
+Figures follow the vendor's pages on DataCopy, DataCopyPad, TPipe and TQue (asc-devkit 0da921b91).
+"""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from platform_profiles import Platform
+from tiling.core import limits
+from tiling.core.dtypes import (
+    BFLOAT16,
+    BOOL,
+    COMPLEX32,
+    COMPLEX64,
+    FLOAT16,
+    FLOAT32,
+    UINT8,
+    UINT16,
+    UINT32,
+    DType,
+)
+from tiling.core.partition import round_up
+from tiling.kernel.expr import evaluate
+from tiling.kernel.instructions import INSTRUCTIONS, has, types
+from tiling.kernel.program import Buffer, Call, Copy, Program, Statement
+
+MAX_BUFFERS = 64
+MAX_ROWS = 4095  # the blockCount of a copy
+MAX_PADDING_BYTES = 32
+SCRATCH_BYTES = 8192
+# InitBuffer does not avoid the framework's scratch (kernel_utils_constants.h, TMP_UB_OFFSET).
+SCRATCH_ADDRESS = {1001: 253952, 2002: 253952, 2201: 188416, 3002: 253952, 3510: 253952}
+NO_FLAG_PAIRS = (3002,)
+
+_PLAIN = types("i8 u8 i16 u16 i32 u32 f16 f32")
+_WIDE = types("i64 u64 f64")
+
+
+def queue_buffers(arch: int) -> int:
+    """How many buffers all the queues of one position share: each needs an event id."""
+    return 4 if arch == 1001 else 8
+
+
+class CopyLimits(NamedTuple):
+    length_bytes: int
+    gm_gap_bytes: int
+    ub_gap_blocks: int
+
+
+def copy_limits(platform: Platform, padded: bool) -> CopyLimits:
+    if not padded:
+        return CopyLimits(65535 * platform.block_bytes, 65535 * platform.block_bytes, 65535)
+    if platform.arch == 3510:
+        return CopyLimits(limits.COPY_BYTES, 2**40 - 1, 65535)
+    return CopyLimits(limits.COPY_BYTES, 2**32 - 1, 2**32 - 1)
+
+
+def copy_types(platform: Platform, padded: bool) -> frozenset[DType]:
+    if padded and not platform.has_datacopypad:
+        return frozenset()
+    found = _PLAIN if padded and platform.arch == 3002 else _PLAIN | _WIDE
+    if platform.arch in (2201, 3002, 3510):
+        found |= {BFLOAT16}
+    return found | {BOOL, COMPLEX32, COMPLEX64} if platform.arch == 3510 else found
+
+
+def storage(dtype: DType, platform: Platform) -> DType:
+    """The type that a tensor is moved as: its own if the chip's copies take that, else words of it."""
+    dtype = {BOOL: UINT8, COMPLEX32: FLOAT16, COMPLEX64: FLOAT32}.get(dtype, dtype)
+    if dtype in copy_types(platform, platform.has_datacopypad):
+        return dtype
+    return UINT16 if dtype.itemsize == 2 else UINT32
+
+
+def lacks(statement: Statement, platform: Platform) -> str | None:
+    """What the chip lacks to run this statement."""
+    if isinstance(statement, Copy) and statement.src.dtype not in copy_types(platform, statement.padded):
+        return f"{statement.name} for {statement.src.dtype}"
+    if isinstance(statement, Call):
+        name, dtype, mode, result = statement.name, statement.dtype, statement.mode, statement.dst.dtype
+        if not has(platform.arch, name, dtype, mode, result):
+            return f"Cast from {dtype} to {result}" if name == "Cast" else f"{name} for {dtype}"
+    return None
+
+
+def missing(program: Program, platform: Platform) -> list[str]:
+    """Everything that the chip lacks to run this program, each once."""
+    return list(
+        dict.fromkeys(filter(None, (lacks(statement, platform) for statement in program.statements())))
+    )
+
+
+def usable_ub(program: Program, platform: Platform) -> int:
+    """The UB that a program's buffers may fill: all of it, unless an instruction uses the scratch."""
+    for statement in program.statements():
+        if isinstance(statement, Call) and platform.arch in INSTRUCTIONS[statement.name].scratch:
+            return min(platform.ub_bytes, SCRATCH_ADDRESS[platform.arch])
+    return platform.ub_bytes
+
+
+def allocations(program: Program, fields: Mapping[str, Any], block: int) -> Iterator[tuple[Buffer, int]]:
+    """The buffers that these tiling fields call for, each with the bytes that one of its kind takes."""
+    for buffer in program.buffers:
+        if evaluate(buffer.when, fields):
+            yield buffer, round_up(evaluate(buffer.bytes, fields), block)

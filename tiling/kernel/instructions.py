@@ -1,0 +1,259 @@
+"""The instruction table: what each vector instruction takes, on which chips, and what it computes.
+
+Types and limits follow the vendor's API pages (asc-devkit 0da921b91, docs/zh/api/SIMD-API), one page for
+each name here, and special values follow the boundary-value appendix there. A `meaning` is handed the
+NumPy module, so this file does not import it.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from tiling.core.dtypes import DType, dtype_of
+
+ARCHS = (1001, 2002, 2201, 3002, 3510)  # those with an Ascend C API; the tables have no entry for the rest
+REPEAT_BYTES = 256
+
+# lanes: one element for each of `count`. scalar: one value. bits: one bit for each, the lowest first.
+# pairs: two elements for each. source: any element of the buffer. offsets: a uint32 byte offset for each.
+Operand = Literal["lanes", "scalar", "bits", "pairs", "source", "offsets"]
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    operands: tuple[Operand, ...]
+    dtypes: Mapping[int, frozenset[DType]]
+    meaning: Callable[..., Any]  # (np, call, *operands); `call` has the mode, the count and the result dtype
+    result: Operand = "lanes"
+    moves: bool = False  # it only moves its data, so unwritten elements move with it
+    in_place: bool = True  # the result may lie exactly on an operand
+    whole_repeats: tuple[str | None, ...] = ()  # the modes in which the rest of a repeat is dropped
+    max_repeats: Mapping[int, int] | None = None  # by arch, where the count form has a limit
+    scratch: tuple[int, ...] = ()  # the archs on which it uses the framework's scratch in UB
+
+
+def types(names: str) -> frozenset[DType]:
+    return frozenset(map(dtype_of, names.split()))
+
+
+def _on(common: str, **special: str | None) -> dict[int, frozenset[DType]]:
+    """Types by arch. `a3510="+ i8"` adds to the common ones, a plain list replaces them, None removes all."""
+    table = {}
+    for arch in ARCHS:
+        names = special.get(f"a{arch}", common)
+        if names is not None:
+            table[arch] = types(names.replace("+", common))
+    return table
+
+
+_FLOAT = "f16 f32"
+_NUMBER = "f16 f32 i16 i32"
+_WORDS = "f16 f32 i16 u16 i32 u32"
+_INTEGERS = "i8 u8 i16 u16 i32 u32 i64 u64"
+_BINARY = _on(_NUMBER, a1001="f16 f32 i32", a3510=f"+ bf16 {_INTEGERS}")
+_BOUND = _on(_NUMBER, a1001=None, a3510="+ bf16 i8 u8 i64 u64")
+_BITWISE = _on("i16 u16", a3510=_INTEGERS)
+_SHIFT = _on("i16 u16 i32 u32", a1001=None, a2002=None, a3510=_INTEGERS)
+
+COMPARE_MODES = ("LT", "GT", "EQ", "LE", "GE", "NE")
+
+
+def _compare(np: Any, call: Any, a: Any, b: Any) -> Any:
+    if call.mode == "NE":
+        return (a < b) | (a > b)  # unlike IEEE 754, the chip finds NaN unequal to nothing
+    tests = {"LT": np.less, "GT": np.greater, "EQ": np.equal, "LE": np.less_equal, "GE": np.greater_equal}
+    return tests[call.mode](a, b)
+
+
+def _divide(np: Any, call: Any, a: Any, b: Any) -> Any:
+    return (a - np.fmod(a, b)) // b if call.dtype.is_int else a / b
+
+
+def _to_integer(np: Any, values: Any, mode: str) -> Any:
+    if mode == "ROUND":
+        return np.trunc(values + np.copysign(0.5, values))
+    return {"FLOOR": np.floor, "CEIL": np.ceil, "TRUNC": np.trunc}.get(mode, np.rint)(values)
+
+
+def _cast(np: Any, call: Any, source: Any) -> Any:
+    """Integer results saturate, and NaN becomes 0."""
+    target, mode = call.result, call.mode
+    if call.dtype.is_float and target == source.dtype:
+        return _to_integer(np, source.astype(np.float64), mode) + 0.0
+    if target.kind in "iu":
+        limits = np.iinfo(target)
+        if call.dtype.is_int:
+            own = np.iinfo(source.dtype)
+            return np.clip(source, max(limits.min, own.min), min(limits.max, own.max))
+        whole = np.nan_to_num(_to_integer(np, source.astype(np.float64), mode))
+        return np.where(whole >= limits.max, limits.max, np.maximum(whole, limits.min).astype(target))
+    nearest = source.astype(target)
+    if mode in ("NONE", "RINT"):
+        return nearest
+    # The other modes choose between the two neighbours, which differ by one in their bits.
+    exact, bits = source.astype(np.longdouble), np.dtype(f"u{target.itemsize}")
+    size = np.abs(exact)
+    inner = nearest.view(bits) - (np.abs(nearest.astype(np.float64)) > size)
+    low, high = (np.abs((inner + step).view(target).astype(np.float64)) for step in (0, 1))
+    outward = {
+        "TRUNC": False,
+        "FLOOR": exact < 0,
+        "CEIL": exact > 0,
+        "ODD": inner % 2 == 0,
+        "ROUND": (size - low >= high - size) | np.isinf(nearest),
+    }[mode]
+    return np.where(low < size, (inner + outward).astype(bits).view(target), nearest)
+
+
+def _lanewise(name: str, operands: str, dtypes: Any, function: Callable[..., Any] | str) -> Instruction:
+    """`function` is the name of a NumPy ufunc, or takes the module and then the operands."""
+
+    def meaning(np: Any, call: Any, *args: Any) -> Any:
+        return getattr(np, function)(*args) if isinstance(function, str) else function(np, *args)
+
+    kinds: dict[str, Operand] = {"t": "lanes", "s": "scalar"}
+    return Instruction(name, tuple(kinds[letter] for letter in operands), dtypes, meaning)
+
+
+_TABLE = [
+    _lanewise("Abs", "t", _on(_FLOAT, a3002="+ i16", a3510="+ i8 i16 i32 i64"), "abs"),
+    _lanewise("Exp", "t", _on(_FLOAT), "exp"),
+    _lanewise("Ln", "t", _on(_FLOAT), "log"),
+    _lanewise("Sqrt", "t", _on(_FLOAT), "sqrt"),
+    # The chip only approximates these two, so the operators use Div and Sqrt.
+    _lanewise("Rsqrt", "t", _on(_FLOAT), lambda np, x: 1 / np.sqrt(x)),
+    _lanewise("Reciprocal", "t", _on(_FLOAT, a3510="+ i64 u64"), "reciprocal"),
+    _lanewise("Relu", "t", _on("f16 f32 i32", a1001="f16", a3510="+ i64"), lambda np, x: np.maximum(x, 0)),
+    _lanewise("LeakyRelu", "ts", _on(_FLOAT, a1001=None), lambda np, x, a: np.where(np.signbit(x), x * a, x)),
+    _lanewise("Add", "tt", _BINARY, "add"),
+    _lanewise("Sub", "tt", _BINARY, "subtract"),
+    _lanewise("Mul", "tt", _on(_NUMBER, a1001="f16 f32 i32", a3510="+ bf16 u16 u32 i64 u64"), "multiply"),
+    Instruction("Div", ("lanes", "lanes"), _on(_FLOAT, a3510="+ i16 u16 i32 u32 i64 u64"), _divide),
+    _lanewise("Max", "tt", _BINARY, "maximum"),
+    _lanewise("Min", "tt", _BINARY, "minimum"),
+    _lanewise("Adds", "ts", _on(_NUMBER, a1001=_FLOAT, a3510="+ bf16 i8 u8 i64 u64"), "add"),
+    _lanewise("Muls", "ts", _on(_NUMBER, a1001=_FLOAT, a3510="+ bf16 i64 u64"), "multiply"),
+    _lanewise("Maxs", "ts", _BOUND, "maximum"),
+    _lanewise("Mins", "ts", _BOUND, "minimum"),
+    _lanewise("Not", "t", _BITWISE, "invert"),
+    _lanewise("And", "tt", _BITWISE, "bitwise_and"),
+    _lanewise("Or", "tt", _BITWISE, "bitwise_or"),
+    _lanewise("ShiftLeft", "ts", _SHIFT, "left_shift"),
+    _lanewise("ShiftRight", "ts", _SHIFT, "right_shift"),
+    _lanewise("Duplicate", "s", _on(f"{_WORDS} bf16", a3510=f"+ bool {_INTEGERS}"), lambda np, value: value),
+    Instruction(
+        "CreateVecIndex",
+        ("scalar",),
+        _on(_NUMBER, a1001=None, a3510="+ i8 i64"),
+        lambda np, call, first: first + np.arange(call.count),
+    ),
+    Instruction("Cast", ("lanes",), {}, _cast),  # its types are in CASTS
+    Instruction(
+        "Compare",
+        ("lanes", "lanes"),
+        _on(_FLOAT, a2201="+ i32", a3510=f"+ bf16 f64 {_INTEGERS}"),
+        _compare,
+        result="bits",
+        whole_repeats=COMPARE_MODES,
+    ),
+    Instruction(
+        "Compares",
+        ("lanes", "scalar"),
+        _on(_FLOAT, a1001=None, a2201="+ i32", a3002=_WORDS, a3510=f"+ bf16 {_INTEGERS}"),
+        _compare,
+        result="bits",
+        whole_repeats=COMPARE_MODES,
+    ),
+    # Modes 1 and 2: the last operand is a scalar or a tensor. Arch 1001 has mode 0 alone.
+    Instruction(
+        "Select",
+        ("bits", "lanes", "lanes"),
+        _on(_FLOAT, a1001=None, a3510=f"+ bf16 {_INTEGERS}"),
+        lambda np, call, mask, yes, no: np.where(mask, yes, no),
+        moves=True,
+        scratch=(2002, 2201),
+    ),
+    # Pattern 1, the even elements, in mode "normal" or "counter".
+    Instruction(
+        "GatherMask",
+        ("pairs",),
+        _on(_WORDS, a1001=None, a2201="+ bf16", a3510="+ bf16 i8 u8"),
+        lambda np, call, pairs: pairs[::2],
+        moves=True,
+        whole_repeats=("normal",),
+        scratch=(3510,),
+    ),
+    # The count form keeps its repeats in a uint8_t (kernel_operator_vec_gather_intf_impl.h).
+    Instruction(
+        "Gather",
+        ("source", "offsets"),
+        _on(_WORDS, a1001=None, a2201="+ bf16", a3002="+ i8 u8", a3510=f"+ bf16 {_INTEGERS}"),
+        lambda np, call, source, offsets: source[offsets // source.itemsize],
+        moves=True,
+        in_place=False,
+        max_repeats={2002: 255, 2201: 255},
+    ),
+]
+INSTRUCTIONS = {instruction.name: instruction for instruction in _TABLE}
+
+# Arch 2201 compares int32 for equality alone.
+EQUALITY_ONLY = {2201: types("i32")}
+
+_FIVE = "RINT FLOOR CEIL ROUND TRUNC"
+
+
+def _casts(*rows: tuple[str, str, str]) -> dict[tuple[DType, DType], tuple[str, ...]]:
+    """Round modes by source and target type. A later row replaces an earlier one."""
+    return {(s, t): tuple(modes.split()) for src, dst, modes in rows for s in types(src) for t in types(dst)}
+
+
+# The pages of 1001 and 2002 list f32 to i64, but their code has f32 to i32 instead.
+_CASTS_1001 = (
+    ("i8 u8 i16", "f16", "NONE"),
+    ("f16 i32", "f32", "NONE"),
+    ("f16", "i8 u8", "FLOOR CEIL ROUND TRUNC NONE"),
+    ("f16 f32", "i32", _FIVE),
+    ("f32", "f16", "ODD NONE"),
+)
+_CASTS_2201 = (
+    ("i8 u8", "f16", "NONE"),
+    ("i16 f16 bf16", "f32", "NONE"),
+    ("i16", "f16", f"{_FIVE} NONE"),
+    ("f16", "i8 u8", f"{_FIVE} NONE"),
+    ("f16", "i16 i32", _FIVE),
+    ("bf16", "i32", _FIVE),
+    ("i32", "i16 i64", "NONE"),
+    ("i32", "f32", f"{_FIVE} NONE"),
+    ("f32", "i16 bf16 i32 f32 i64", _FIVE),
+    ("f32", "f16", f"{_FIVE} ODD NONE"),
+    ("i64", "i32", "NONE"),
+    ("i64", "f32", _FIVE),
+)
+# i32 to f16 is left out where it is scaled by SetDeqScale.
+CASTS = {
+    1001: _casts(*_CASTS_1001),
+    2002: _casts(*_CASTS_1001, ("f16", "i16", "RINT"), ("i32", "i16", "NONE")),
+    2201: _casts(*_CASTS_2201),
+    3002: _casts(*_CASTS_2201, ("i32", "f16", "NONE")),
+    3510: _casts(
+        *_CASTS_2201,
+        ("i8", "i16 i32", "NONE"),
+        ("u8", "u16 u32", "NONE"),
+        ("i16", "u8 i32 u32", "NONE"),
+        ("u16", "u8 u32", "NONE"),
+        ("i32 u32", "u8 i16 u16", "NONE"),
+        ("i16 bf16", "f16", _FIVE),
+        ("f16", "i8 u8 bf16", _FIVE),
+        ("i32", "f32", _FIVE),
+    ),
+}
+
+
+def has(arch: int, name: str, dtype: DType, mode: str | None = None, result: DType | None = None) -> bool:
+    """Whether this arch has the instruction for `dtype`; for Cast, from `dtype` to `result` in `mode`."""
+    if name == "Cast":
+        return result is not None and mode in CASTS.get(arch, {}).get((dtype, result), ())
+    if mode in COMPARE_MODES and mode != "EQ" and dtype in EQUALITY_ONLY.get(arch, ()):
+        return False
+    return dtype in INSTRUCTIONS[name].dtypes.get(arch, ())

@@ -1,0 +1,43 @@
+"""The registry of operators."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from tiling.core.errors import TilingError, nearest, show
+from tiling.ops import custom, real
+from tiling.ops.operator import Operator
+
+__all__ = ["Operator", "describe", "get", "names"]
+
+_OPERATORS = {operator.name: operator for operator in (real.OPERATOR, custom.OPERATOR)}
+
+
+def _fold(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
+_SPELLINGS = {_fold(name): op for op in _OPERATORS.values() for name in (*op.aliases, op.name)}
+
+
+def names() -> list[str]:
+    return list(_OPERATORS)
+
+
+@lru_cache(maxsize=256)
+def _named(name: str) -> Operator:
+    if _fold(name) not in _SPELLINGS:
+        raise TilingError("op", f"unknown operator {show(name)}; {nearest(name, _OPERATORS)}")
+    return _SPELLINGS[_fold(name)]
+
+
+def get(name: str) -> Operator:
+    """The operator for its own name, ONNX's or the vendor's, in any case, with or without underscores."""
+    if not isinstance(name, str):
+        raise TilingError("op", f'must be a name such as "add", not {show(name)}')
+    return _named(name)
+
+
+def describe() -> list[dict[str, Any]]:
+    """Every operator's name, dtypes and attributes, as plain data."""
+    return [operator.to_dict() for operator in _OPERATORS.values()]

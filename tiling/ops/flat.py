@@ -1,0 +1,131 @@
+"""What every operator with a flat big/small-core split shares: its loop, its pins and its findings."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+from tiling.checker.convention import Convention
+from tiling.checker.rules import judge
+from tiling.checker.vocabulary import SPELLING_A, Tiling, int64_struct, roles
+from tiling.core import limits
+from tiling.core.dtypes import DType
+from tiling.core.errors import TilingError
+from tiling.core.findings import Finding
+from tiling.core.frozen import FrozenDict
+from tiling.core.partition import Partition
+from tiling.kernel.builder import Builder
+from tiling.kernel.expr import CORE, Expr, Scalar, field, minimum, select
+from tiling.kernel.program import Buffer, Ref
+from tiling.plans import Plan, Settings, Variant, Verdict
+
+SPLIT_STRUCT = int64_struct("SplitTilingData", SPELLING_A.values())
+
+
+def split_fields(split: Partition) -> FrozenDict:
+    """A partition as the fields of SPLIT_STRUCT."""
+    _, big_cores, tile, big, small = split
+    values = small.elements, big.elements, big.loops, small.loops, tile, small.tail, big.tail, big_cores
+    return FrozenDict(zip(SPELLING_A.values(), values, strict=True))
+
+
+def choose_tile(settings: Settings, usual: int, largest: int, unit: int, least_ub_bytes: int) -> int:
+    """The pinned tile if it is whole units and fits, else the usual one."""
+    pinned, platform = settings.tile, settings.platform
+    if (usual if pinned is None else largest) < unit:
+        raise TilingError(
+            "platform",
+            f"a UB of {platform.ub_bytes:,} B is too small for one tile: "
+            f"the smallest, of {unit:,} elements, needs {least_ub_bytes:,} B",
+        )
+    if pinned is None:
+        return usual
+    if pinned > largest:
+        raise TilingError(
+            "tile", f"too large for a UB of {platform.ub_bytes:,} B; the largest that fits is {largest}"
+        )
+    if pinned % unit:
+        near = max(pinned // unit * unit, unit)
+        reason = f"must be a multiple of {unit} elements, such as {near}"
+        raise TilingError("tile", f"{reason}; the largest that fits is {largest}")
+    return pinned
+
+
+def whole_units(room_bytes: float, bytes_per_element: float, unit: int, copied_itemsize: int = 0) -> int:
+    """The most elements, in whole units, that fit the room and, if a size is given, one copy."""
+    elements = int(max(room_bytes, 0) // bytes_per_element)
+    if copied_itemsize:
+        elements = min(elements, limits.COPY_BYTES // copied_itemsize)
+    return elements // unit * unit
+
+
+@contextmanager
+def passes(
+    k: Builder, names: Mapping[str, str] = SPELLING_A, start: Scalar | None = None
+) -> Iterator[tuple[Expr, Expr]]:
+    """The loop over one core's share. Yields each pass's first element and its length."""
+    f = {role: field(name) for role, name in names.items()}
+    big = f["big_cores"] > CORE
+    if start is None:
+        before = minimum(CORE, f["big_cores"])
+        start = before * f["big_elements"] + (CORE - before) * f["small_elements"]
+    first = k.let("start", start)
+    loops = k.let("loops", select(big, f["big_loops"], f["small_loops"]))
+    tail = k.let("tail", select(big, f["big_tail"], f["small_tail"]))
+    with k.loop("loop", loops) as loop:
+        yield (
+            k.let("offset", first + loop * f["tile"]),
+            k.let("count", select(loop < loops - 1, f["tile"], tail)),
+        )
+
+
+def copy_through(
+    k: Builder, queue: Buffer, y: Ref, x: Ref, count: Scalar, dtype: DType, whole_blocks: bool = False
+) -> None:
+    """One pass of a plain copy, through a bound queue."""
+    with k.stage("CopyIn"):
+        local = k.alloc(queue, "xLocal", dtype)
+        k.copy(local, x, count, whole_blocks=whole_blocks)
+        k.enque(local)
+    with k.stage("CopyOut"):
+        local = k.deque(queue, "yLocal", dtype)
+        k.copy(y, local, count, whole_blocks=whole_blocks)
+        k.free(local)
+
+
+def same_bits(expected: Any, actual: Any) -> list[Verdict]:
+    """Data that is only moved must arrive bit for bit, NaNs and all."""
+    import numpy as np
+
+    expected = np.array(expected, order="C")
+    size = min(expected.itemsize, 8)
+    left, right = (array.reshape(-1).view(f"u{size}") for array in (expected, actual))
+    wrong = (left != right).reshape(-1, expected.itemsize // size).any(axis=1)
+    return [Verdict(expected, wrong.reshape(expected.shape))]
+
+
+class FlatVariant(Variant):
+    names: Mapping[str, str] = SPELLING_A
+
+    @abstractmethod
+    def convention(self, plan: Plan) -> Convention: ...
+
+    def tiling(self, plan: Plan) -> Tiling:
+        """The plan's split, under the names of the struct that it was asked for."""
+        names = self.names if plan.spelling is None else plan.spelling.roles
+        guide = "tile" not in names
+        return Tiling(roles(plan.split, guide), {"block_dim": "block_dim", **names}, guide)
+
+    def findings(self, plan: Plan) -> list[Finding]:
+        found = judge(self.tiling(plan), self.convention(plan))
+        if plan.strategy != "cann" or not plan.platform.has_datacopypad:
+            return found
+        advice = '\nor use strategy "exact"'
+        return [f if f.code == "int_overflow" else replace(f, message=f.message + advice) for f in found]
+
+    def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:
+        return self.convention(plan).coverage(self.tiling(plan)).writer(index)
+
+    def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
+        return same_bits(inputs[0], outputs[0])

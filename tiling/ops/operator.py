@@ -1,0 +1,119 @@
+"""What the registry knows of an operator: its name, inputs and attributes, and how to plan it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+from tiling.checker.convention import Convention
+from tiling.core import limits
+from tiling.core.dtypes import DType, onnx_dtype
+from tiling.core.errors import TilingError, choice, nearest, show, whole
+from tiling.core.findings import plural
+from tiling.core.frozen import FrozenDict, thaw
+from tiling.core.shapes import TensorSpec
+from tiling.plans import Plan, Settings
+
+Tensors = tuple[TensorSpec, ...]
+
+
+@dataclass(frozen=True)
+class Attr:
+    name: str
+    kind: str  # in words, for `ops` and the docs
+    parse: Callable[[Any, str], Any]  # (value, argument name) to a hashable value
+    doc: str
+    default: Any = None
+    required: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        shown = {"name": self.name, "type": self.kind, "required": self.required}
+        return shown | {"default": thaw(self.default), "description": self.doc}
+
+
+def real_number(value: Any, argument: str) -> int | float:
+    """A number, also in a NumPy scalar or a one-element array. It may be infinite, but not NaN."""
+    if getattr(value, "size", None) == 1:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real) or value != value:
+        raise TilingError(argument, f"must be a number, not {show(value)}")
+    if isinstance(value, int) and value.bit_length() > 1000:
+        raise TilingError(argument, f"{show(value)} is too large")
+    return value if isinstance(value, int) else float(value)
+
+
+def finite_number(value: Any, argument: str) -> int | float:
+    number = real_number(value, argument)
+    if math.isinf(number):
+        raise TilingError(argument, f"must be finite, not {number}")
+    return number
+
+
+def count_attr(name: str, doc: str, low: int, default: int | None = None) -> Attr:
+    return Attr(name, "integer", lambda value, at: whole(value, at, low, limits.ELEMENTS), doc, default)
+
+
+def number_attr(name: str, doc: str, default: float | None = None, required: bool = False) -> Attr:
+    return Attr(name, "number", finite_number, doc, default, required)
+
+
+def choice_attr(name: str, doc: str, *choices: str) -> Attr:
+    """The first choice is the default."""
+    return Attr(name, " | ".join(choices), lambda value, at: choice(value, at, choices), doc, choices[0])
+
+
+def dtype_attr(name: str, doc: str, required: bool = False) -> Attr:
+    return Attr(name, "dtype", onnx_dtype, doc, None, required)
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str
+    summary: str
+    plan: Callable[[Settings, Tensors], Plan]
+    dtypes: tuple[DType, ...]  # of its data; a chip may lack some
+    inputs: tuple[int, int] = (1, 1)  # fewest and most
+    attrs: tuple[Attr, ...] = ()
+    aliases: tuple[str, ...] = ()
+    strategies: tuple[str, ...] = ("exact",)
+    # The inputs that `shape` and `dtype` stand for, where that is not the fewest, all alike.
+    shorthand: Callable[[TensorSpec, FrozenDict], Tensors] | None = None
+    # For `check(op=...)`: the conventions of its kernel, given the tiling's other fields by folded name.
+    convention: Callable[[Settings, TensorSpec, Mapping[str, Any]], Convention] | None = None
+
+    def resolve_attrs(self, given: Mapping[str, Any]) -> FrozenDict:
+        """Every attribute, checked, with defaults filled in. None counts as not given."""
+        known = {attr.name: attr for attr in self.attrs}
+        for name in given:
+            if name not in known:
+                raise TilingError(
+                    "attrs", f"{self.name} has no attribute {show(name)}; {nearest(name, known)}"
+                )
+        values = {}
+        for attr in self.attrs:
+            if given.get(attr.name) is not None:
+                values[attr.name] = attr.parse(given[attr.name], f"attrs.{attr.name}")
+            elif attr.required:
+                raise TilingError(f"attrs.{attr.name}", f"{self.name} needs this attribute: {attr.doc}")
+            else:
+                values[attr.name] = attr.default
+        return FrozenDict(values)
+
+    def check_count(self, count: int) -> None:
+        fewest, most = self.inputs
+        if not fewest <= count <= most:
+            wanted = plural(most, "input") if fewest == most else f"{fewest} to {most:,} inputs"
+            raise TilingError("inputs", f"{self.name} takes {wanted}, not {count:,}")
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "summary": self.summary,
+            "aliases": list(self.aliases),
+            "min_inputs": self.inputs[0],
+            "max_inputs": self.inputs[1],
+            "dtypes": thaw(self.dtypes),
+            "attrs": [attr.to_dict() for attr in self.attrs],
+            "strategies": list(self.strategies),
+        }

@@ -1,0 +1,129 @@
+"""`plan`: resolves a request as users write it, finds the operator, and asks it."""
+
+import copyreg
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import platform_profiles
+from platform_profiles import DEFAULT, PlatformLike
+from tiling import ops
+from tiling.checker.reading import renames_of, struct_of
+from tiling.core.dtypes import dtype_of
+from tiling.core.errors import TilingError, choice, mapping, nearest, show, whole
+from tiling.core.frozen import FrozenDict, thaw
+from tiling.core.layout import Struct
+from tiling.core.shapes import TensorSpec, shape_of, tensors_of
+from tiling.ops.operator import Operator, Tensors
+from tiling.plans import FORMAT_VERSION, Plan, Settings
+from tiling.respell import respell
+
+STRATEGIES = ("exact", "cann")
+
+
+def plan(
+    op: str,
+    shape: Any = None,
+    dtype: Any = None,
+    platform: PlatformLike | None = DEFAULT,
+    *,
+    inputs: Sequence[Any] | None = None,
+    attrs: Mapping[str, Any] | None = None,
+    strategy: str | None = "exact",
+    cores: int | None = None,
+    tile: int | None = None,
+    buffering: int | None = None,
+    struct: str | Struct | None = None,
+    struct_name: str | None = None,
+    names: Mapping[str, str] | None = None,
+    **unknown: Any,
+) -> Plan:
+    """Split one operator call over a chip's cores.
+
+    Give `shape` and `dtype` if all inputs are alike, else `inputs`. `cores` is a ceiling; `tile` and
+    `buffering` are honoured or refused. With `struct`, a header's text, the fields and bytes follow it.
+    Bad input raises `TilingError`.
+    """
+    if unknown:
+        refuse_unknown(unknown, plan)
+    operator = ops.get(op)
+    attrs = {} if attrs is None else dict(mapping(attrs, "attrs"))
+    extra = attrs.pop("extra", None)
+    settings = resolve(operator, attrs, platform, strategy, cores, tile, buffering)
+    planned = operator.plan(settings, _inputs(operator, settings.attrs, shape, dtype, inputs))
+    if struct is not None:
+        return respell(
+            planned, struct_of(struct, struct_name), renames_of(names), {} if extra is None else extra
+        )
+    if extra or names or struct_name:
+        given = "attrs.extra" if extra else "names" if names else "struct_name"
+        raise TilingError(given, "applies to your own struct, so `struct` is needed too")
+    return planned
+
+
+def refuse_unknown(unknown: Mapping[str, Any], function: Any) -> None:
+    """An unknown keyword is bad input like any other, since requests often come from a file."""
+    code = function.__code__
+    for name in unknown:
+        known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        raise TilingError(name[:80], f"{function.__name__} has no such argument; {nearest(name, known)}")
+
+
+def resolve(
+    operator: Operator,
+    attrs: Mapping[str, Any],
+    platform: PlatformLike | None,
+    strategy: str | None = None,
+    cores: int | None = None,
+    tile: int | None = None,
+    buffering: int | None = None,
+) -> Settings:
+    if strategy not in operator.strategies:
+        strategy = "exact" if strategy is None else choice(strategy, "strategy", STRATEGIES)
+        if strategy not in operator.strategies:
+            raise TilingError(
+                "strategy", f'{show(strategy)} is for real and custom; {operator.name} takes "exact"'
+            )
+    return Settings(
+        operator.name,
+        operator.resolve_attrs(attrs),
+        platform_profiles.get(DEFAULT if platform is None else platform),
+        strategy,
+        None if cores is None else whole(cores, "cores", 1),
+        None if tile is None else whole(tile, "tile", 1),
+        None if buffering is None else whole(buffering, "buffering", 1, 2),
+    )
+
+
+def _inputs(operator: Operator, attrs: FrozenDict, shape: Any, dtype: Any, inputs: Any) -> Tensors:
+    if inputs is not None:
+        if shape is not None or dtype is not None:
+            raise TilingError("inputs", "give either `inputs`, or `shape` and `dtype`, not both")
+        tensors = tensors_of(inputs, "inputs")
+        operator.check_count(len(tensors))
+        return tensors
+    if shape is None or dtype is None:
+        raise TilingError(
+            "shape" if shape is None else "dtype", "missing; give `shape` and `dtype`, or `inputs`"
+        )
+    tensor = TensorSpec(shape_of(shape), dtype_of(dtype))
+    return operator.shorthand(tensor, attrs) if operator.shorthand else (tensor,) * operator.inputs[0]
+
+
+def restore(version: int, request: dict[str, Any]) -> Plan:
+    """Opens a pickled plan. Stored pickles name this function, so it keeps its name and its place."""
+    if version > FORMAT_VERSION:
+        raise TilingError("plan", f"was saved in format {version}; this release reads up to {FORMAT_VERSION}")
+    return plan(**request)
+
+
+def _reduce(saved: Plan) -> tuple[Any, ...]:
+    """A plan is pickled as its request, which outlives any change to the classes behind it."""
+    request = saved.settings._asdict() | {"attrs": thaw(saved.attrs)}
+    request["inputs"] = [tensor.to_dict() for tensor in saved.inputs]
+    if spelling := saved.spelling:
+        request |= {"struct": spelling.struct, "names": dict(spelling.names)}
+        request["attrs"]["extra"] = thaw(spelling.extra)
+    return restore, (FORMAT_VERSION, request)
+
+
+copyreg.pickle(Plan, _reduce)

@@ -1,0 +1,241 @@
+"""A request, the variant of an operator that serves it, and the plan: the numbers for that variant."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from platform_profiles import Platform
+from tiling.core.findings import Finding, all_ok
+from tiling.core.frozen import FrozenDict, thaw
+from tiling.core.layout import Struct
+from tiling.core.partition import Partition
+from tiling.core.shapes import TensorSpec
+from tiling.kernel.hardware import allocations
+from tiling.kernel.program import Program
+
+# Of `Plan.to_dict` and of a pickled plan. Raise it only together with a reader for the older forms.
+FORMAT_VERSION = 1
+
+
+class Settings(NamedTuple):
+    """All of a request but its tensors. Variants are cached by this, so that a new shape is arithmetic."""
+
+    op: str
+    attrs: FrozenDict
+    platform: Platform
+    strategy: str = "exact"
+    cores: int | None = None
+    tile: int | None = None
+    buffering: int | None = None
+
+    @property
+    def core_limit(self) -> int:
+        return min(self.cores or self.platform.cores, self.platform.cores)
+
+
+class Spelling(NamedTuple):
+    """The user's own struct, their names for known fields, and the values of its other fields."""
+
+    struct: Struct
+    names: tuple[tuple[str, str], ...]
+    extra: FrozenDict
+    roles: FrozenDict  # the field that plays each role of the split
+
+
+class Verdict(NamedTuple):
+    """One output against its reference: the expected array, and a mask of the elements that are wrong."""
+
+    expected: Any
+    wrong: Any
+
+
+class Variant(ABC):
+    """One kernel program, and all that can be said of a plan for it."""
+
+    key: int
+    buffering: int
+    workspace_size = 0
+    unit: str | None = None  # what the partition counts, if not elements
+
+    @property
+    @abstractmethod
+    def program(self) -> Program: ...
+
+    @abstractmethod
+    def findings(self, plan: Plan) -> list[Finding]: ...
+
+    @abstractmethod
+    def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:
+        """The first core, loop and offset that write a flat index of the output; None if none does."""
+
+    @abstractmethod
+    def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
+        """Judges arrays by a NumPy reference that shares no code with the program."""
+
+    def ub(self, plan: Plan) -> list[dict[str, Any]]:
+        sized = allocations(self.program, plan.values, plan.platform.block_bytes)
+        return [{"name": buffer.name, "count": buffer.count, "bytes": size} for buffer, size in sized]
+
+
+class Plan:
+    """How one operator call is split. Immutable; its findings and bytes are worked out on first use."""
+
+    __slots__ = (
+        "_fields",
+        "_findings",
+        "_inputs",
+        "_outputs",
+        "_settings",
+        "_spelling",
+        "_split",
+        "_values",
+        "_variant",
+    )
+
+    def __init__(
+        self,
+        settings: Settings,
+        inputs: tuple[TensorSpec, ...],
+        outputs: tuple[TensorSpec, ...],
+        variant: Variant,
+        split: Partition,
+        values: FrozenDict,
+        spelling: Spelling | None = None,
+        fields: FrozenDict | None = None,
+    ) -> None:
+        self._settings, self._inputs, self._outputs, self._variant = settings, inputs, outputs, variant
+        self._split, self._values, self._spelling = split, values, spelling
+        self._fields = values if fields is None else fields
+        self._findings: list[Finding] | None = None
+
+    @property
+    def op(self) -> str:
+        return self._settings.op
+
+    @property
+    def strategy(self) -> str:
+        return self._settings.strategy
+
+    @property
+    def platform(self) -> Platform:
+        return self._settings.platform
+
+    @property
+    def attrs(self) -> Mapping[str, Any]:
+        return self._settings.attrs
+
+    @property
+    def inputs(self) -> list[TensorSpec]:
+        return list(self._inputs)
+
+    @property
+    def outputs(self) -> list[TensorSpec]:
+        return list(self._outputs)
+
+    @property
+    def block_dim(self) -> int:
+        return int(self._split.block_dim)
+
+    @property
+    def tiling_key(self) -> int:
+        return self._variant.key
+
+    @property
+    def workspace_size(self) -> int:
+        return self._variant.workspace_size
+
+    @property
+    def buffering(self) -> int:
+        return self._variant.buffering
+
+    @property
+    def struct(self) -> Struct:
+        return self._spelling.struct if self._spelling else self._variant.program.struct
+
+    @property
+    def fields(self) -> Mapping[str, Any]:
+        """The tiling struct, in declaration order."""
+        return self._fields
+
+    @property
+    def tiling_data(self) -> bytes:
+        return self.struct.pack(dict(self._fields))
+
+    @property
+    def partition(self) -> dict[str, Any]:
+        unit = self._variant.unit
+        return self._split.to_dict() | ({"unit": unit} if unit else {})
+
+    @property
+    def ub(self) -> list[dict[str, Any]]:
+        """The UB budget: `count` buffers of `bytes` each, under every name."""
+        return self._variant.ub(self)
+
+    @property
+    def findings(self) -> list[Finding]:
+        if self._findings is None:
+            self._findings = self._variant.findings(self)
+        return list(self._findings)
+
+    @property
+    def ok(self) -> bool:
+        return all_ok(self.findings)
+
+    # What the simulator and the generators read. These five are not part of the public interface.
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def variant(self) -> Variant:
+        return self._variant
+
+    @property
+    def split(self) -> Partition:
+        return self._split
+
+    @property
+    def spelling(self) -> Spelling | None:
+        return self._spelling
+
+    @property
+    def values(self) -> FrozenDict:
+        """The fields of the program's own struct, whatever struct the user asked for."""
+        return self._values
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "op": self.op,
+            "strategy": self.strategy,
+            "platform": self.platform.summary(),
+            "inputs": [tensor.to_dict() for tensor in self._inputs],
+            "outputs": [tensor.to_dict() for tensor in self._outputs],
+            "attrs": thaw(self.attrs),
+            "block_dim": self.block_dim,
+            "tiling_key": self.tiling_key,
+            "workspace_size": self.workspace_size,
+            "buffering": self.buffering,
+            "fields": thaw(self._fields),
+            "tiling_data": self.tiling_data.hex(),
+            "partition": self.partition,
+            "ub": self.ub,
+            "findings": [finding.to_dict() for finding in self.findings],
+            "ok": self.ok,
+        }
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self._settings, self._inputs, self._outputs, self._spelling
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plan) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        tensors = ", ".join(map(str, self._inputs[:4])) + ", ..." * (len(self._inputs) > 4)
+        return f"<Plan {self.op}({tensors}) on {self.platform.name}: {self.strategy}, block_dim {self.block_dim}>"
