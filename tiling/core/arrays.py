@@ -17,9 +17,9 @@ FilePath = str | os.PathLike[str]
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
     """NumPy has no complex32, so that is float16 with a last axis of 2."""
-    if dtype == BFLOAT16:
-        return np.dtype(ml_dtypes.bfloat16)
-    return np.dtype(str(FLOAT16 if dtype == COMPLEX32 else dtype))
+    kind: Any = ml_dtypes.bfloat16 if dtype == BFLOAT16 else str(FLOAT16 if dtype == COMPLEX32 else dtype)
+    found: np.dtype[Any] = np.dtype(kind)
+    return found
 
 
 def array_shape(spec: TensorSpec) -> Shape:
@@ -79,7 +79,7 @@ def _raw(path: FilePath, spec: TensorSpec, argument: str) -> NDArray[Any]:
 def _npy(path: FilePath, spec: TensorSpec, argument: str, any_dtype: bool) -> NDArray[Any]:
     try:
         # Mapped, so that a file of the wrong size is refused before it is read.
-        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")  # type: ignore[no-untyped-call, unused-ignore]
+        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
     except OSError:
         raise
     except Exception as error:  # NumPy's header parser raises many kinds
