@@ -1,0 +1,1 @@
+"""The `ascend-tiling` command: one module for each of its commands, listed in `main`."""
