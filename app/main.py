@@ -1,0 +1,15 @@
+"""The ASGI application, `app.main:app`. It keeps no state, so it scales by workers and replicas."""
+
+from fastapi import FastAPI
+
+from app import version
+from app.service import catalog, planning
+
+app = FastAPI(
+    title="ascend-tiling",
+    version=version(),
+    summary="Plan and check tilings of Ascend NPU operators, with no NPU and no CANN.",
+    generate_unique_id_function=lambda route: route.name,
+)
+app.include_router(planning.router)
+app.include_router(catalog.router)

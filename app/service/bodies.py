@@ -1,0 +1,122 @@
+"""The request bodies. Each key is a keyword of the Python function, and null means its default."""
+
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator
+from typing_extensions import TypedDict
+
+import platform_profiles
+from platform_profiles.profile import MAX_CORES, MAX_UB_BYTES
+from tiling.checker.reading import pairs_of
+from tiling.core import limits
+from tiling.core.errors import TilingError, show
+from tiling.core.shapes import shape_of, tensors_of
+
+BATCH_REQUESTS = 10_000
+
+
+def explained_by(read: Callable[[Any], object]) -> WrapValidator:
+    """Where Pydantic refuses a value, the engine's reader words the refusal, as at the other doors."""
+
+    def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
+        try:
+            return handler(value)
+        except ValidationError:
+            read(value)
+            raise
+
+    return WrapValidator(validate)
+
+
+Size = Annotated[int, Field(ge=0, le=limits.ELEMENTS)]
+Count = Annotated[int, Field(ge=1)]
+Shape = Annotated[
+    Annotated[list[Size], Field(max_length=limits.RANK, fail_fast=True)] | Size | str,
+    Field(description='Sizes, or text such as "8,2048" or "8x2048". [] is a scalar.'),
+]
+Dtype = Annotated[str, Field(description='Such as "float16", "fp32" or "DT_BF16". "float" is float32.')]
+
+
+class TensorRequest(TypedDict):
+    shape: Shape
+    dtype: Dtype
+
+
+class PlatformRequest(TypedDict, total=False):
+    """A chip with other figures. `name` stands for `base`, so a reply's platform can be sent back."""
+
+    cores: Annotated[int, Field(ge=1, le=MAX_CORES)] | None
+    ub_bytes: Annotated[int, Field(ge=1, le=MAX_UB_BYTES)] | None
+    base: str | None
+    name: str | None
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    def keywords(self) -> dict[str, Any]:
+        return vars(self)
+
+
+class _Tiled(Body):
+    """What a plan and a check both take."""
+
+    shape: Annotated[Shape, explained_by(shape_of)] | None = None
+    dtype: Dtype | None = None
+    platform: Annotated[str | PlatformRequest, explained_by(platform_profiles.get)] | None = Field(
+        platform_profiles.DEFAULT, description="A chip, a family or figures of your own. Never a path."
+    )
+    struct: str | None = Field(None, description="The text of your own tiling header, up to 1 MiB.")
+    struct_name: str | None = Field(None, description="Which struct, if the header has several.")
+    names: dict[str, str] | None = Field(None, description="Your field names, mapped to known ones.")
+
+
+class PlanRequest(_Tiled):
+    """Give `shape` and `dtype` if all inputs are alike, else `inputs`."""
+
+    op: str = Field(description="An operator of /v1/ops, by its own name, ONNX's or the vendor's.")
+    inputs: (
+        Annotated[
+            list[TensorRequest],
+            Field(max_length=limits.TENSORS, fail_fast=True),
+            explained_by(lambda value: tensors_of(value, "inputs")),
+        ]
+        | None
+    ) = None
+    attrs: dict[str, Any] | None = Field(None, description="The attributes that /v1/ops lists.")
+    strategy: str | None = Field("exact", description='"exact", or "cann" for the vendor\'s numbers.')
+    cores: Count | None = Field(None, description="A ceiling on the cores used.")
+    tile: Count | None = Field(None, description="Pins the elements per pass.")
+    buffering: Annotated[int, Field(ge=1, le=2)] | None = Field(None, description="Pins 1 or 2 buffers.")
+
+
+def _requests(value: Any) -> None:
+    if not isinstance(value, list):
+        raise TilingError("requests", f"must be a list of plan requests, not {show(value)}")
+    raise TilingError("requests", f"{len(value):,} requests are above the limit of {BATCH_REQUESTS:,}")
+
+
+# The route validates each item, so that a bad one fails alone.
+Item = Annotated[Any, PlainValidator(lambda item: item, json_schema_input_type=PlanRequest)]
+
+
+class BatchRequest(Body):
+    requests: Annotated[list[Item], Field(max_length=BATCH_REQUESTS), explained_by(_requests)]
+
+
+class CheckRequest(_Tiled):
+    """A hand-written flat tiling, and the `shape` and `dtype` of the tensor that it splits."""
+
+    fields: Annotated[dict[str, Any] | str, explained_by(lambda value: pairs_of(value, None))] = Field(
+        description="An object, a log line of name=value pairs or, with `struct`, hex or int64 words."
+    )
+    block_dim: int | None = Field(None, description="The cores launched, unless a field holds that.")
+    ub_bytes_per_element: float | None = Field(None, description="Without it, UB is not checked.")
+    ub_fixed_bytes: Size | None = Field(0, description="The UB bytes that do not grow with the tile.")
+    copy_: str | None = Field("DataCopy", alias="copy", description='"DataCopy" or "DataCopyPad".')
+    op: str | None = Field(None, description='"real" applies that kernel\'s own copies and buffers.')
+
+    def keywords(self) -> dict[str, Any]:
+        # A field cannot be called `copy`: that is a method of every model.
+        return {name.removesuffix("_"): value for name, value in vars(self).items()}

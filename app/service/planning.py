@@ -1,0 +1,49 @@
+"""The routes that plan and check."""
+
+from typing import Any
+
+from fastapi import APIRouter
+
+import tiling
+from app.service.bodies import BatchRequest, CheckRequest, PlanRequest
+from app.service.replies import BatchReply, CheckReply, PlanReply
+from app.service.transport import inline_when, post, problem, validated
+from tiling import TilingError
+
+router = APIRouter(tags=["tilings"])
+
+_REAL = {"op": "real", "shape": [8, 125001], "dtype": "complex64", "platform": "Ascend910B2"}
+_VENDOR = {"op": "real", "shape": [96, 1024], "dtype": "complex64", "strategy": "cann"}
+_CUSTOM = {"op": "custom", "shape": "8x2048", "dtype": "fp16", "attrs": {"ub_bytes_per_element": 12}}
+_PLANS = {"real": _REAL, "a fault of the vendor's tiling": _VENDOR, "your own kernel": _CUSTOM}
+_BATCHES = {"one good and one bad request": {"requests": [_REAL, _REAL | {"shape": [-1, 8]}]}}
+_LOG_LINE = (
+    "smallCoreDataNum=2048, bigCoreDataNum=2064, finalBigTileNum=3, finalSmallTileNum=2, "
+    "tileDataNum=1024, smallTailDataNum=0, bigTailDataNum=16, tailBlockNum=0"
+)
+_CHECKS = {"a tail of 0": {"fields": _LOG_LINE, "shape": [8, 2048], "dtype": "float16", "block_dim": 8}}
+
+
+@post(router, "/v1/plan", PlanReply, _PLANS)
+@inline_when(lambda body: body.struct is None)
+def plan(body: PlanRequest) -> dict[str, Any]:
+    """Split one operator call over a chip's cores. A plan with an error finding is still a 200."""
+    return tiling.plan(**body.keywords()).to_dict()
+
+
+@post(router, "/v1/plan/batch", BatchReply, _BATCHES)
+def plan_batch(body: BatchRequest) -> dict[str, Any]:
+    """Plan up to 10,000 requests. A bad one gives an `error` in its place, and the rest are planned."""
+    results = []
+    for index, item in enumerate(body.requests):
+        try:
+            results.append(plan(validated(PlanRequest, item)))
+        except TilingError as error:
+            results.append({"error": problem(error, ("body", "requests", index))})
+    return {"results": results}
+
+
+@post(router, "/v1/check", CheckReply, _CHECKS)
+def check(body: CheckRequest) -> dict[str, Any]:
+    """Judge a hand-written flat tiling, and name each field at fault."""
+    return tiling.check(**body.keywords()).to_dict()
