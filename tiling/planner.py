@@ -77,7 +77,7 @@ def resolve(
     tile: int | None = None,
     buffering: int | None = None,
 ) -> Settings:
-    if strategy not in operator.strategies:
+    if not isinstance(strategy, str) or strategy not in operator.strategies:
         strategy = "exact" if strategy is None else choice(strategy, "strategy", STRATEGIES)
         if strategy not in operator.strategies:
             raise TilingError(

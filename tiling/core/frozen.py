@@ -21,9 +21,11 @@ class FrozenDict(dict[str, Any]):
 
 def freeze(value: Any) -> Any:
     """Nested mappings and lists as their hashable twins."""
+    if hasattr(value, "tolist"):  # NumPy's arrays and scalars
+        value = value.tolist()
     if isinstance(value, Mapping):
         return FrozenDict({key: freeze(item) for key, item in value.items()})
-    return tuple(map(freeze, value)) if isinstance(value, list | tuple) else value
+    return tuple(map(freeze, value)) if isinstance(value, list | tuple | range) else value
 
 
 def thaw(value: Any) -> Any:
