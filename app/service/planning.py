@@ -14,7 +14,13 @@ router = APIRouter(tags=["tilings"])
 
 _REAL = {"op": "real", "shape": [8, 125001], "dtype": "complex64", "platform": "Ascend910B2"}
 _VENDOR = {"op": "real", "shape": [96, 1024], "dtype": "complex64", "strategy": "cann"}
-_CUSTOM = {"op": "custom", "shape": "8x2048", "dtype": "fp16", "attrs": {"ub_bytes_per_element": 12}}
+_BUDGET = {
+    "ub_bytes_per_element": 12,
+    "ub_bytes_per_element_single": 6,
+    "core_rule": "grain_up",
+    "grain": 1024,
+}
+_CUSTOM = {"op": "custom", "shape": "8x2048", "dtype": "fp16", "attrs": _BUDGET}
 _PLANS = {"real": _REAL, "a fault of the vendor's tiling": _VENDOR, "your own kernel": _CUSTOM}
 _BATCHES = {"one good and one bad request": {"requests": [_REAL, _REAL | {"shape": [-1, 8]}]}}
 _LOG_LINE = (
