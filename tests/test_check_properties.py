@@ -49,7 +49,8 @@ def assert_agrees(report, writers, elements, holes=False):
             got = (found[code].elements, found[code].index) if code in found else None
             assert got == ((len(indices), indices[0]) if indices else None), code
         for index in range(elements):
-            assert report.writer(index) == min(writers.get(index, [None]))
+            at = tiling.locate(report, index)
+            assert (at.core, at.loop, at.offset) == min(writers.get(index, [(None, None, None)]))
     assert (found["past_end"].elements if "past_end" in found else 0) == max(beyond, 0)
     if not holes:
         if beyond > 0:
@@ -61,11 +62,14 @@ def assert_agrees(report, writers, elements, holes=False):
 
 def assert_fix_works(report, fields, block_dim, run, elements, block):
     for finding in report.findings:
+        assert finding.fix or finding.severity == "warning" or finding.code == "past_end"
         if finding.fix:
             fixed = {**fields, "block_dim": block_dim, **finding.fix}
             writers = replay.writers(run(fixed, fixed["block_dim"]), block)
             assert all(len(writers.get(index, ())) == 1 for index in range(elements))
-            assert finding.fix[finding.field] == finding.expected
+            assert finding.fix.get(finding.field) == finding.expected
+            tile = fixed.get("ubPartDataNum", float("inf"))
+            assert all(n <= tile and n % block == 0 for *_, n in run(fixed, fixed["block_dim"]))
 
 
 @many

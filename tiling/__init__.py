@@ -6,7 +6,24 @@ from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.layout import Struct
 from tiling.core.shapes import TensorSpec
+from tiling.locator import Location, locate
 from tiling.planner import plan
 from tiling.plans import Plan
+from tiling.sweeper import SweepReport, sweep, sweep_sizes
 
-__all__ = ["Finding", "Plan", "Report", "Struct", "TensorSpec", "TilingError", "check", "ops", "plan"]
+__all__ = [
+    "Finding",
+    "Location",
+    "Plan",
+    "Report",
+    "Struct",
+    "SweepReport",
+    "TensorSpec",
+    "TilingError",
+    "check",
+    "locate",
+    "ops",
+    "plan",
+    "sweep",
+    "sweep_sizes",
+]

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from app import version
-from app.cli import ops, plan, platforms, render, serve
+from app.cli import check, locate, ops, plan, platforms, render, serve, sweep
 from tiling import TilingError
 
 
@@ -73,6 +73,9 @@ def _root(
 
 # A command imports NumPy or FastAPI inside its function, so that the others start without them.
 app.command()(plan.plan)
+app.command()(check.check)
+app.command()(sweep.sweep)
+app.command()(locate.locate)
 app.command()(platforms.platforms)
 app.command()(ops.ops)
 app.command()(serve.serve)

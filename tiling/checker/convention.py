@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from platform_profiles import Platform
 from tiling.checker.coverage import Coverage, Run
 from tiling.checker.vocabulary import KINDS, Tiling
+from tiling.core import limits
 from tiling.core.partition import round_up
+
+# The vendor's operators round a tensor up to units of 32 to 512 B.
+LARGEST_UNIT_BYTES = 512
 
 
 @dataclass(frozen=True)
@@ -36,14 +40,20 @@ class Convention:
     def unit_rule(self) -> str:
         return f"DataCopy moves whole {self.platform.block_bytes} B blocks and drops the rest"
 
+    @property
+    def longest_copy(self) -> int:
+        return limits.COPY_BYTES // max(self.itemsize, self.input_itemsize)
+
     def ub_bytes(self, tile: int) -> int:
         return math.ceil(tile * (self.ub_bytes_per_element or 0)) + self.ub_fixed_bytes
 
     def largest_tile(self) -> int:
-        """The largest tile of whole blocks that fits UB."""
+        """The largest tile of whole blocks that fits UB and one copy."""
         step = max(self.block, self.unit)
         room = max(self.platform.ub_bytes - self.ub_fixed_bytes, 0)
-        return int(room // ((self.ub_bytes_per_element or self.itemsize) * step)) * step
+        return (
+            min(int(room // (self.ub_bytes_per_element or self.itemsize)), self.longest_copy) // step * step
+        )
 
     def capacity(self, tile: int) -> int:
         """The longest pass that the buffers of this tile hold."""

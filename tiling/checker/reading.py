@@ -47,6 +47,8 @@ def number(value: Any, name: str, argument: str = "fields") -> int:
     """A field's value as a program or a person writes it: 4096, 4096.0, "4,096", "0x1000" or "4096u"."""
     if type(value) is int and value.bit_length() <= 100:
         return value
+    if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", value.strip()):
+        raise TilingError(argument, f"{name} is {show(value)}, which may mean thousands; write digits alone")
     if not isinstance(value, int | list | dict) and (match := _WHOLE.fullmatch(str(value).strip().lower())):
         digits = match[1].replace(",", "")
         return int(digits, 16 if "x" in digits else 10)
@@ -112,6 +114,9 @@ def tiling_of(
                 continue
             # The launch value outranks a copy of it in the struct.
             fields = tuple(field for field in fields if field == "block_dim") or fields
+        if len(fields) == 1 and len(only := given[fields[0]]) == 1:
+            values[role], names[role] = number(only[0], fields[0]), fields[0]
+            continue
         seen = {number(value, field): field for field in fields for value in given[field]}
         if len(seen) > 1:
             clash = " and ".join(f"{field} is {value:,}" for value, field in list(seen.items())[:2])
@@ -122,8 +127,7 @@ def tiling_of(
         values["block_dim"] = number(block_dim, "block_dim", "block_dim")
     elif "block_dim" not in values:
         if not guide:
-            raise TilingError(
-                "block_dim", f"missing; pass it, or give a field named {' or '.join(BLOCK_DIM)}"
-            )
+            accepted = f"a field named one of {', '.join(BLOCK_DIM)}, or mapped to one with `names`"
+            raise TilingError("block_dim", f"missing; pass the number of blocks launched, or give {accepted}")
         values["block_dim"] = values["big_cores"] + values["small_cores"]
     return Tiling(values, names, guide)

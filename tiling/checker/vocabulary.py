@@ -1,7 +1,8 @@
 """The names that authors give to the numbers of a split, and how their kernels count the last pass."""
 
+import difflib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -45,6 +46,7 @@ GUIDE = {
     "small_tile": "tailTileLength",
     "small_tail": "tailLastTileLength",
 }
+_GUIDE_KINDS = {"big": "former", "small": "tail"}
 BLOCK_DIM = ("block_dim", "numBlocks", "totalUsedCoreNum", "usedCoreNum")
 
 
@@ -70,15 +72,31 @@ class Tiling:
 
     def cores(self, kind: str) -> int:
         """How many of the launched cores are of this kind."""
-        block_dim = max(self.values["block_dim"], 0)
-        big = min(max(self.values["big_cores"], 0), block_dim)
+        block_dim, big = self.values["block_dim"], self.values["big_cores"]
+        if not 0 <= big <= block_dim:
+            block_dim = max(block_dim, 0)
+            big = min(max(big, 0), block_dim)
         return big if kind == "big" else block_dim - big
+
+    def moved(self, kind: str) -> int:
+        """The elements that one core of this kind is told to move."""
+        loops, tail = self.values[f"{kind}_loops"], self.values[f"{kind}_tail"]
+        tile = self.values[self.tile_role(kind)]
+        if self.guide:
+            return loops * tile + tail
+        return (loops - 1) * tile + tail if loops > 0 else 0
+
+    def a_core(self, kind: str) -> str:
+        """One core of this kind, in the author's words."""
+        if self.cores(kind) == self.values["block_dim"]:
+            return "each core"
+        return f"a {_GUIDE_KINDS[kind] if self.guide else kind} core"
 
     def says(self, role: str) -> str:
         return f"{self.names[role]} is {self.values[role]:,}"
 
     def changed(self, changes: Mapping[str, int]) -> "Tiling":
-        return replace(self, values={**self.values, **changes})
+        return Tiling({**self.values, **changes}, self.names, self.guide)
 
 
 def roles(partition: Partition, guide: bool = False) -> dict[str, Any]:
@@ -101,11 +119,18 @@ _OPS_MATH, _GUIDE = _by_spelling(SPELLING_A, SPELLING_B), _by_spelling(GUIDE)
 _KNOWN = {fold(spelling): spelling for spelling in (*_OPS_MATH, *_GUIDE, *BLOCK_DIM)}
 
 
-@lru_cache(maxsize=256)
-def recognise(
-    fields: tuple[str, ...], renames: tuple[tuple[str, str], ...], argument: str
-) -> tuple[dict[str, tuple[str, ...]], bool]:
+Renames = tuple[tuple[str, str], ...]
+Recognised = tuple[dict[str, tuple[str, ...]], bool]
+
+
+def recognise(fields: tuple[str, ...], renames: Renames, argument: str) -> Recognised:
     """Which of `fields` play each role, and whether they follow the guide. `block_dim` may have none."""
+    # A server must not keep megabytes of names for each request.
+    small = len("".join(fields)) + sum(len(a) + len(b) for a, b in renames) < 4096
+    return (_remembered if small else _recognise)(fields, renames, argument)
+
+
+def _recognise(fields: tuple[str, ...], renames: Renames, argument: str) -> Recognised:
     spellings = {field: _KNOWN.get(fold(field)) for field in fields}
     for unusual, known in renames:
         if fold(known) not in _KNOWN:
@@ -125,8 +150,21 @@ def recognise(
 
     missing = [role for role in dict.fromkeys(vocabulary.values()) if role not in found]
     if missing:
-        wanted = "; ".join(" or ".join(s for s in vocabulary if vocabulary[s] == role) for role in missing)
-        if len(missing) == len(SPELLING_A) and not guide:
-            wanted += f"; or else the guide's {', '.join(_GUIDE)}"
-        raise TilingError(argument, f"missing {wanted}. Map a name of your own to one of these with `names`")
+        unknown = [field for field, spelling in spellings.items() if spelling is None]
+        raise TilingError(argument, _lacking(missing, vocabulary, unknown))
     return found, guide
+
+
+_remembered = lru_cache(maxsize=256)(_recognise)
+
+
+def _lacking(missing: list[str], vocabulary: Mapping[str, str], unknown: list[str]) -> str:
+    spellings = [[s for s in vocabulary if vocabulary[s] == role] for role in missing]
+    wanted = "; ".join(map(" or ".join, spellings))
+    if vocabulary is _OPS_MATH and len(missing) == len(SPELLING_A):
+        wanted += f"; or else the guide's {', '.join(_GUIDE)}"
+    reason = f"missing {wanted}. Map a name of your own to one of these with `names`"
+    for field in unknown[:50]:
+        if close := difflib.get_close_matches(field[:80], [s for group in spellings for s in group], 1, 0.8):
+            return f"{reason}: is {show(field)} your {close[0]}?"
+    return reason

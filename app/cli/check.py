@@ -1,0 +1,89 @@
+"""`ascend-tiling check`, and the options that describe a hand-written tiling."""
+
+import os
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+import tiling
+from app.cli import render
+from app.cli.options import AsJson, Dtype, Encoding, Request, Shape, chip, grouped, own_struct
+from platform_profiles import Platform
+from platform_profiles.files import read_text
+from tiling import Report, TilingError
+from tiling.core import limits
+
+FIELDS_HELP = "A JSON or log file (- for standard input), a .bin file, or name=value pairs, hex or words."
+
+Fields = Annotated[str | None, Argument(metavar="FIELDS", help=FIELDS_HELP)]
+FieldsOption = Annotated[str | None, Option("--fields", metavar="FIELDS", help=FIELDS_HELP)]
+BlockDim = Annotated[int | None, Option("--block-dim", metavar="N", help="The blocks launched.")]
+PerElement = Annotated[
+    float | None,
+    Option("--ub-bytes-per-element", metavar="B", help="The UB bytes for each element, over all buffers."),
+]
+Fixed = Annotated[int, Option("--ub-fixed-bytes", metavar="B", help="The UB bytes that do not grow.")]
+Copy = Annotated[str, Option("--copy", metavar="NAME", help="DataCopy or DataCopyPad.")]
+KernelOp = Annotated[str | None, Option("--op", metavar="real", help="Use that kernel's copies and buffers.")]
+
+
+def kernel(
+    block_dim: BlockDim = None,
+    ub_bytes_per_element: PerElement = None,
+    ub_fixed_bytes: Fixed = 0,
+    copy: Copy = "DataCopy",
+) -> Request:
+    """The keywords of `tiling.check` that describe the kernel and its launch."""
+    budget = {"ub_bytes_per_element": ub_bytes_per_element, "ub_fixed_bytes": ub_fixed_bytes}
+    return {"block_dim": block_dim, "copy": copy, **budget}
+
+
+def fields_of(given: str, encoding: str) -> str | bytes:
+    """What a file holds, or the text itself if it names none."""
+    if given.lower().endswith(".bin"):
+        try:
+            with open(given, "rb") as file:
+                data = file.read(limits.HEADER_BYTES + 1)
+        except OSError as error:
+            raise TilingError("fields", f"cannot read {given}: {error.strerror}") from None
+        if len(data) > limits.HEADER_BYTES:
+            raise TilingError("fields", f"{given} is larger than the limit of {limits.HEADER_BYTES:,} B")
+        return data
+    if given == "-" or os.path.exists(given) or re.fullmatch(r"[^=:]*\.[A-Za-z]+", given):
+        return read_text("/dev/stdin" if given == "-" else given, "fields", limits.HEADER_BYTES, encoding)
+    return given
+
+
+@grouped(platform=chip, keywords=kernel, own=own_struct)
+def check(
+    keywords: Request,
+    platform: Platform,
+    own: Request,
+    source: Fields = None,
+    fields: FieldsOption = None,
+    shape: Shape = None,
+    dtype: Dtype = None,
+    op: KernelOp = None,
+    encoding: Encoding = "utf-8",
+    as_json: AsJson = False,
+) -> None:
+    """Check a hand-written tiling, in its own field names."""
+    if (source is None) == (fields is None):
+        raise TilingError("fields", "give the tiling once: a file, or name=value pairs in quotes")
+    given = fields_of(source or fields or "", encoding)
+    report = tiling.check(given, shape, dtype, platform, op=op, **keywords, **own)
+    render.finish(report, as_json, lambda: _show(report))
+
+
+def _show(report: Report) -> None:
+    on = report.platform
+    figures = f"cores {on.cores:,}, UB {on.ub_bytes:,} B"
+    render.line(f"{report.tensor} on {on.name} ({figures}), block_dim {report.block_dim:,}", style="bold")
+    render.findings(report.findings)
+    show_unchecked(report.unchecked)
+
+
+def show_unchecked(codes: list[str]) -> None:
+    if codes:
+        render.line(f"not checked: {', '.join(codes)}; give --ub-bytes-per-element", style="dim")
