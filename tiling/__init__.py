@@ -1,4 +1,7 @@
-"""Plan and check tilings of Ascend NPU operators, with no NPU and no CANN."""
+"""Plan, check and simulate tilings of Ascend NPU operators, with no NPU and no CANN."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from tiling import ops
 from tiling.checking import Report, check
@@ -11,11 +14,15 @@ from tiling.planner import plan
 from tiling.plans import Plan
 from tiling.sweeper import SweepReport, sweep, sweep_sizes
 
+if TYPE_CHECKING:
+    from tiling.simulator import Simulation, simulate
+
 __all__ = [
     "Finding",
     "Location",
     "Plan",
     "Report",
+    "Simulation",
     "Struct",
     "SweepReport",
     "TensorSpec",
@@ -24,6 +31,16 @@ __all__ = [
     "locate",
     "ops",
     "plan",
+    "simulate",
     "sweep",
     "sweep_sizes",
 ]
+
+# These need more than the standard library, so they load on first use.
+_LAZY = {"Simulation": "simulator", "simulate": "simulator"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module 'tiling' has no attribute {name!r}")
+    return getattr(import_module(f"tiling.{_LAZY[name]}"), name)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from platform_profiles import Platform
@@ -73,6 +73,10 @@ class Variant(ABC):
     @abstractmethod
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
         """Judges arrays by a NumPy reference that shares no code with the program."""
+
+    def sample(self, plan: Plan, draw: Callable[[TensorSpec], Any]) -> list[Any]:
+        """Random inputs, made with `draw`, on which the operator is defined."""
+        return [draw(spec) for spec in plan.inputs]
 
     def ub(self, plan: Plan) -> list[dict[str, Any]]:
         sized = allocations(self.program, plan.values, plan.platform.block_bytes)
@@ -238,4 +242,4 @@ class Plan:
 
     def __repr__(self) -> str:
         tensors = ", ".join(map(str, self._inputs[:4])) + ", ..." * (len(self._inputs) > 4)
-        return f"<Plan {self.op}({tensors}) on {self.platform.name}: {self.strategy}, block_dim {self.block_dim}>"
+        return f"<Plan {self.op}({tensors}) on {self.platform.name}, block_dim {self.block_dim}>"

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from tiling.checker.vocabulary import fold, recognise, roles
+from tiling.checker.reading import pairs_of, tiling_of
+from tiling.checker.vocabulary import KINDS, fold, recognise, roles
 from tiling.core.errors import TilingError, nearest, show
 from tiling.core.frozen import FrozenDict, freeze
 from tiling.core.layout import Field, Struct
@@ -69,3 +70,26 @@ def respell(plan: Plan, struct: Struct, renames: tuple[tuple[str, str], ...], ex
     return Plan(
         plan.settings, inputs, outputs, plan.variant, plan.split, plan.values, spelling, freeze(fields)
     )
+
+
+def own_fields(plan: Plan, fields: Mapping[str, Any]) -> dict[str, Any]:
+    """The program's own struct for values given in the plan's, which may be the user's."""
+    if plan.spelling is None or not isinstance(plan.variant, FlatVariant):
+        return dict(fields)
+    pairs = pairs_of(fields, None)
+    given = {fold(name): value for name, value in pairs}
+    tiling = tiling_of(pairs, plan.block_dim, plan.spelling.names)
+    split = dict(tiling.values)
+    if tiling.guide:
+        # The program has one tile, and counts the last pass among its loops.
+        tiles = {split[f"{kind}_tile"] for kind in KINDS if split[f"{kind}_loops"]} or {plan.split.tile}
+        if len(tiles) > 1:
+            raise TilingError("fields", "the built-in kernel has one tile length for all cores; use `check`")
+        split["tile"] = tiles.pop()
+        for kind in KINDS:
+            if split[f"{kind}_tail"]:
+                split[f"{kind}_loops"] += 1
+            elif split[f"{kind}_loops"]:
+                split[f"{kind}_tail"] = split["tile"]
+    values = {name: given.get(fold(name), value) for name, value in plan.values.items()}
+    return values | {name: split[role] for role, name in plan.variant.names.items()}

@@ -83,3 +83,12 @@ def split(
 
     big = m.select(fill_big | (big_cores > 0), big, 0)
     return Partition(block_dim, big_cores, tile, share(m, big, tile), share(m, small, tile))
+
+
+def owner(partition: Partition, index: int) -> tuple[int, int]:
+    """The core whose share holds `index`, and the index's place in that share."""
+    in_big = partition.big_cores * partition.big.elements
+    if index < in_big:
+        return divmod(index, int(partition.big.elements))
+    core, place = divmod(index - in_big, partition.small.elements)
+    return partition.big_cores + core, place

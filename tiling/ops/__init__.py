@@ -1,23 +1,20 @@
 """The registry of operators."""
 
-import re
 from functools import lru_cache
 from typing import Any
 
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, real
-from tiling.ops.operator import Operator
+from tiling.ops import custom, elementwise, real
+from tiling.ops.operator import Operator, fold_name
 
 __all__ = ["Operator", "describe", "get", "names"]
 
-_OPERATORS = {operator.name: operator for operator in (real.OPERATOR, custom.OPERATOR)}
+_OPERATORS = {
+    operator.name: operator for operator in (real.OPERATOR, custom.OPERATOR, *elementwise.OPERATORS)
+}
 
 
-def _fold(name: str) -> str:
-    return re.sub(r"[\s_-]", "", name.lower())
-
-
-_SPELLINGS = {_fold(name): op for op in _OPERATORS.values() for name in (*op.aliases, op.name)}
+_SPELLINGS = {fold_name(name): op for op in _OPERATORS.values() for name in (*op.aliases, op.name)}
 
 
 def names() -> list[str]:
@@ -26,9 +23,9 @@ def names() -> list[str]:
 
 @lru_cache(maxsize=256)
 def _named(name: str) -> Operator:
-    if _fold(name) not in _SPELLINGS:
+    if fold_name(name) not in _SPELLINGS:
         raise TilingError("op", f"unknown operator {show(name)}; {nearest(name, _OPERATORS)}")
-    return _SPELLINGS[_fold(name)]
+    return _SPELLINGS[fold_name(name)]
 
 
 def get(name: str) -> Operator:

@@ -1,11 +1,13 @@
 """What every operator with a flat big/small-core split shares: its loop, its pins and its findings."""
 
 from abc import abstractmethod
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from platform_profiles import Platform
 from tiling.checker.convention import Convention
 from tiling.checker.rules import judge
 from tiling.checker.vocabulary import SPELLING_A, Tiling, int64_struct, roles
@@ -17,7 +19,8 @@ from tiling.core.frozen import FrozenDict
 from tiling.core.partition import Partition
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, Scalar, field, minimum, select
-from tiling.kernel.program import Buffer, Ref
+from tiling.kernel.hardware import allocations, usable_ub
+from tiling.kernel.program import Buffer, Program, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
 
 SPLIT_STRUCT = int64_struct("SplitTilingData", SPELLING_A.values())
@@ -58,6 +61,16 @@ def whole_units(room_bytes: float, bytes_per_element: float, unit: int, copied_i
     if copied_itemsize:
         elements = min(elements, limits.COPY_BYTES // copied_itemsize)
     return elements // unit * unit
+
+
+def largest_tile(program: Program, platform: Platform, unit: int, most: int) -> tuple[int, int]:
+    """The largest `tileDataNum` in whole units whose buffers fit, and the bytes that one unit takes."""
+
+    def taken(units: int) -> int:
+        sized = allocations(program, {SPELLING_A["tile"]: units * unit}, platform.block_bytes)
+        return sum(buffer.count * size for buffer, size in sized)
+
+    return bisect_right(range(1, most // unit + 1), usable_ub(program, platform), key=taken) * unit, taken(1)
 
 
 @contextmanager

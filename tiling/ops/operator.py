@@ -1,6 +1,7 @@
 """What the registry knows of an operator: its name, inputs and attributes, and how to plan it."""
 
 import math
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Real
@@ -26,6 +27,7 @@ class Attr:
     doc: str
     default: Any = None
     required: bool = False
+    aliases: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
         shown = {"name": self.name, "type": self.kind, "required": self.required}
@@ -54,8 +56,9 @@ def count_attr(name: str, doc: str, low: int, default: int | None = None) -> Att
     return Attr(name, "integer", lambda value, at: whole(value, at, low, limits.ELEMENTS), doc, default)
 
 
-def number_attr(name: str, doc: str, default: float | None = None, required: bool = False) -> Attr:
-    return Attr(name, "number", finite_number, doc, default, required)
+def number_attr(name: str, doc: str, default: float | None, *aliases: str) -> Attr:
+    """Without a default it is required."""
+    return Attr(name, "number", finite_number, doc, default, default is None, aliases)
 
 
 def choice_attr(name: str, doc: str, *choices: str) -> Attr:
@@ -65,6 +68,29 @@ def choice_attr(name: str, doc: str, *choices: str) -> Attr:
 
 def dtype_attr(name: str, doc: str, required: bool = False) -> Attr:
     return Attr(name, "dtype", onnx_dtype, doc, None, required)
+
+
+def fold_name(name: str) -> str:
+    """Operator names match in any case, with or without underscores."""
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
+def resolve_attrs(owner: str, attrs: tuple[Attr, ...], given: Mapping[str, Any]) -> FrozenDict:
+    """Every attribute, checked, with defaults filled in. None counts as not given."""
+    spellings = {name: attr for attr in attrs for name in (attr.name, *attr.aliases)}
+    values = {}
+    for name, value in given.items():
+        if name not in spellings:
+            known = nearest(name, (attr.name for attr in attrs))
+            raise TilingError("attrs", f"{owner} has no attribute {show(name)}; {known}")
+        if (attr := spellings[name]).name in values:
+            raise TilingError("attrs", f"{attr.name} is given twice, under two of its names")
+        if value is not None:
+            values[attr.name] = attr.parse(value, f"attrs.{attr.name}")
+    for attr in attrs:
+        if attr.required and attr.name not in values:
+            raise TilingError(f"attrs.{attr.name}", f"{owner} needs this attribute: {attr.doc}")
+    return FrozenDict({attr.name: values.get(attr.name, attr.default) for attr in attrs})
 
 
 @dataclass(frozen=True)
@@ -83,22 +109,7 @@ class Operator:
     convention: Callable[[Settings, TensorSpec, Mapping[str, Any]], Convention] | None = None
 
     def resolve_attrs(self, given: Mapping[str, Any]) -> FrozenDict:
-        """Every attribute, checked, with defaults filled in. None counts as not given."""
-        known = {attr.name: attr for attr in self.attrs}
-        for name in given:
-            if name not in known:
-                raise TilingError(
-                    "attrs", f"{self.name} has no attribute {show(name)}; {nearest(name, known)}"
-                )
-        values = {}
-        for attr in self.attrs:
-            if given.get(attr.name) is not None:
-                values[attr.name] = attr.parse(given[attr.name], f"attrs.{attr.name}")
-            elif attr.required:
-                raise TilingError(f"attrs.{attr.name}", f"{self.name} needs this attribute: {attr.doc}")
-            else:
-                values[attr.name] = attr.default
-        return FrozenDict(values)
+        return resolve_attrs(self.name, self.attrs, given)
 
     def check_count(self, count: int) -> None:
         fewest, most = self.inputs
