@@ -46,12 +46,17 @@ def nearest(name: object, known: Iterable[str]) -> str:
     return "accepted: " + (", ".join(names[:20]) or "none") + more
 
 
-def whole(value: Any, argument: str, low: int, high: int | None = None) -> int:
-    """`value` as an int in range. NumPy's integers count; booleans and floats do not."""
+def integer(value: Any) -> int | None:
+    """`value` as an int, or None. NumPy's integers count; floats and booleans, NumPy's too, do not."""
     try:
-        number = None if isinstance(value, bool) else operator.index(value)
+        return None if type(value).__name__ in ("bool", "bool_") else operator.index(value)
     except TypeError:
-        number = None
+        return None
+
+
+def whole(value: Any, argument: str, low: int, high: int | None = None) -> int:
+    """`value` as an int in range."""
+    number = integer(value)
     if number is None or number < low or (high is not None and number > high):
         span = f"of {low:,} or more" if high is None else f"from {low:,} to {high:,}"
         raise TilingError(argument, f"must be a whole number {span}, not {show(value)}")

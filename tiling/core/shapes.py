@@ -1,12 +1,12 @@
 """Shapes and tensors, and the ways people write them."""
 
 import math
-import operator
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from platform_profiles.errors import integer
 from tiling.core import limits
 from tiling.core.dtypes import DType, dtype_of
 from tiling.core.errors import TilingError, mapping, show
@@ -55,10 +55,7 @@ def _parse(text: str, argument: str) -> list[int]:
 
 
 def _dimension(value: Any, argument: str) -> int:
-    try:
-        size = None if isinstance(value, bool) else operator.index(value)
-    except TypeError:
-        size = None
+    size = integer(value)
     if size is None:
         raise TilingError(argument, f"a dimension must be a whole number of 0 or more, not {show(value)}")
     if size < 0:
