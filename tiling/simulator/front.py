@@ -13,7 +13,7 @@ from tiling.core.errors import TilingError, choice, mapping, show, whole
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import thaw
 from tiling.core.layout import convert, int_range
-from tiling.core.shapes import tensors_of
+from tiling.core.shapes import TensorSpec, tensors_of
 from tiling.kernel import hardware
 from tiling.ops.operator import finite_number
 from tiling.planner import refuse_unknown
@@ -96,7 +96,8 @@ def simulate(
         )
 
     output_specs = plan.outputs if outputs is None else list(tensors_of(outputs, "outputs"))
-    total = sum(spec.nbytes for spec in (*plan.inputs, *output_specs))
+    input_specs = plan.inputs if source is None else _own_inputs(plan, inputs, outputs)
+    total = sum(spec.nbytes for spec in (*input_specs, *output_specs))
     if total > whole(max_bytes, "max_bytes", 0):
         reason = f"the tensors take {total:,} B, above the limit of {max_bytes:,} B for a simulation"
         raise TilingError(
@@ -110,7 +111,7 @@ def simulate(
     if inputs is None:
         arrays = plan.variant.sample(plan, data.sampler(whole(seed, "seed", 0)))
     else:
-        arrays = data.given_arrays(inputs, plan.inputs, "inputs")
+        arrays = data.given_arrays(inputs, input_specs, "inputs")
     wanted = None if expected is None else data.given_arrays(expected, output_specs, "expected")
 
     findings += launch_findings(block_dim, plan.platform)
@@ -122,7 +123,7 @@ def simulate(
         struct.pack(values if source is not None else own_fields(plan, values)),
         struct,
         arrays,
-        plan.inputs,
+        input_specs,
         output_specs,
         plan.workspace_size,
         time_limit,
@@ -143,6 +144,13 @@ def simulate(
         findings += _mismatches(plan, arrays, outcome.outputs, wanted, located=not fields and outputs is None)
     findings.sort(key=lambda finding: finding.severity)
     return Simulation(arrays, outcome.outputs, findings, outcome.stats, engine, compared, outcome.trace)
+
+
+def _own_inputs(plan: Plan, inputs: Any, outputs: Any) -> list[TensorSpec]:
+    """A `custom` plan splits one tensor, while the user's kernel may take several, each of its own kind."""
+    if plan.op != "custom" or not isinstance(inputs, list | tuple) or (len(inputs) == 1 and outputs is None):
+        return plan.inputs
+    return list(tensors_of([each if hasattr(each, "dtype") else plan.inputs[0] for each in inputs], "inputs"))
 
 
 def _overridden(plan: Plan, overrides: Mapping[str, Any]) -> tuple[int, dict[str, Any], list[Finding]]:

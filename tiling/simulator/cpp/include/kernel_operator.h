@@ -1,0 +1,13 @@
+// A stand-in for Ascend C's kernel_operator.h, with which g++ builds vector kernels for a CPU.
+// Names and signatures follow the vendor's interface headers (asc-devkit 0da921b91, include/basic_api).
+// The templates here only describe each call; standin/runtime.h, included once in a program, runs it.
+#pragma once
+
+#include "standin/arithmetic.h"
+#include "standin/copies.h"
+#include "standin/keywords.h"
+#include "standin/library.h"
+#include "standin/pipe.h"
+#include "standin/selection.h"
+#include "standin/system.h"
+#include "standin/tiling.h"

@@ -1,0 +1,115 @@
+// The enums and parameter structs of the API. Field widths are the vendor's, so values truncate as there.
+#pragma once
+
+#include "numbers.h"
+
+namespace AscendC {
+
+enum class TPosition : int32_t { GM, VECIN = 9, VECOUT, VECCALC, LCM = VECCALC, MAX = 16 };
+using QuePosition = TPosition;
+using TEventID = int8_t;
+
+// The setting pipe times 8, plus the waiting pipe.
+enum class HardEvent : uint8_t {
+#define STANDIN_EVENTS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
+    STANDIN_EVENTS(MTE2, V), STANDIN_EVENTS(MTE3, V), STANDIN_EVENTS(MTE2, MTE3),
+    STANDIN_EVENTS(S, V), STANDIN_EVENTS(S, MTE2), STANDIN_EVENTS(S, MTE3),
+#undef STANDIN_EVENTS
+    V_V = PIPE_V * 8 + PIPE_V,
+};
+
+enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
+enum class SELMODE : uint8_t { VSEL_CMPMASK_SPR, VSEL_TENSOR_SCALAR_MODE, VSEL_TENSOR_TENSOR_MODE };
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4 };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+constexpr uint32_t ONE_BLK_SIZE = 32;
+constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint8_t MAX_REPEAT_TIMES = 255;
+constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1;
+constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
+
+struct DataCopyParams {
+    DataCopyParams() {}
+    DataCopyParams(uint16_t count, uint16_t length, uint16_t src, uint16_t dst)
+        : blockCount(count), blockLen(length), srcStride(src), dstStride(dst) {}
+    uint16_t blockCount = 1, blockLen = 0;
+    union { uint16_t srcGap = 0, srcStride; };
+    union { uint16_t dstGap = 0, dstStride; };
+};
+
+struct DataCopyExtParams {
+    using Gap = std::conditional_t<__NPU_ARCH__ == 3510, int64_t, uint32_t>;
+    DataCopyExtParams() {}
+    DataCopyExtParams(uint16_t count, uint32_t length, Gap src, Gap dst, uint32_t reserved)
+        : blockCount(count), blockLen(length), srcStride(src), dstStride(dst), rsv(reserved) {}
+    uint16_t blockCount = 1;
+    uint32_t blockLen = 0;
+    Gap srcStride = 0, dstStride = 0;
+    uint32_t rsv = 0;
+};
+
+template <class T>
+struct DataCopyPadExtParams {
+    DataCopyPadExtParams() {}
+    DataCopyPadExtParams(bool pad, uint8_t left, uint8_t right, T value)
+        : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
+    bool isPad = false;
+    uint8_t leftPadding = 0, rightPadding = 0;
+    T paddingValue{};
+};
+
+struct DataCopyPadParams {
+    DataCopyPadParams() {}
+    DataCopyPadParams(bool pad, uint8_t left, uint8_t right, uint64_t bits)
+        : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(bits) {}
+    bool isPad = false;
+    uint8_t leftPadding = 0, rightPadding = 0;
+    uint64_t paddingValue = 0;
+};
+
+struct CopyRepeatParams {
+    CopyRepeatParams() {}
+    CopyRepeatParams(uint16_t dst, uint16_t src, uint16_t dstRepeat, uint16_t srcRepeat)
+        : dstStride(dst), srcStride(src), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat) {}
+    uint16_t dstStride = 0, srcStride = 0, dstRepeatSize = 8, srcRepeatSize = 8;
+};
+
+struct UnaryRepeatParams {
+    UnaryRepeatParams() {}
+    UnaryRepeatParams(uint16_t dst, uint16_t src, uint8_t dstRepeat, uint8_t srcRepeat)
+        : dstBlkStride(dst), srcBlkStride(src), dstRepStride(dstRepeat), srcRepStride(srcRepeat) {}
+    uint16_t dstBlkStride = 1, srcBlkStride = 1;
+    uint8_t dstRepStride = 8, srcRepStride = 8;
+};
+
+struct BinaryRepeatParams {
+    BinaryRepeatParams() {}
+    BinaryRepeatParams(uint8_t dst, uint8_t src0, uint8_t src1, uint8_t dstRep, uint8_t src0Rep, uint8_t src1Rep)
+        : dstBlkStride(dst), src0BlkStride(src0), src1BlkStride(src1),
+          dstRepStride(dstRep), src0RepStride(src0Rep), src1RepStride(src1Rep) {}
+    uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
+    uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+};
+
+struct GatherMaskParams {
+    GatherMaskParams() {}
+    GatherMaskParams(uint8_t block, uint16_t repeats, uint16_t src0Repeat, uint8_t src1Repeat)
+        : src0BlockStride(block), repeatTimes(repeats), src0RepeatStride(src0Repeat),
+          src1RepeatStride(src1Repeat) {}
+    uint8_t src0BlockStride = 1;
+    uint16_t repeatTimes = 0, src0RepeatStride = 8;
+    uint8_t src1RepeatStride = 8;
+};
+
+struct BrcbRepeatParams {
+    BrcbRepeatParams() {}
+    BrcbRepeatParams(uint16_t block, uint16_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
+    uint16_t dstBlkStride = 1, dstRepStride = 8;
+};
+
+}  // namespace AscendC

@@ -1,0 +1,9 @@
+// The runtime behind kernel_operator.h, and a main that runs one kernel of a shared library.
+// Include it in one translation unit, with the generated standin_tables.h on the include path.
+#pragma once
+
+#include "runtime/copies.h"
+#include "runtime/lanewise.h"
+#include "runtime/main.h"
+#include "runtime/queues.h"
+#include "runtime/rearrange.h"
