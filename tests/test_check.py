@@ -1,5 +1,6 @@
 """`check` on each kind of fault that operators have shipped with, and on the forms that fields come in."""
 
+import doctest
 import json
 import struct
 
@@ -239,3 +240,8 @@ def test_findings_use_the_authors_own_names():
 def test_refusals(changes, message):
     with pytest.raises(tiling.TilingError, match=message):
         tiling.check(**{"fields": SOUND, "shape": [ELEMENTS], "dtype": "float16"} | changes)
+
+
+def test_the_manuals_example():
+    failed, attempted = doctest.testfile("../docs/checking.md")
+    assert attempted > failed == 0

@@ -52,7 +52,11 @@ def number(value: Any, name: str, argument: str = "fields") -> int:
     if not isinstance(value, int | list | dict) and (match := _WHOLE.fullmatch(str(value).strip().lower())):
         digits = match[1].replace(",", "")
         return int(digits, 16 if "x" in digits else 10)
-    raise TilingError(argument, f"{name} must be a whole number of at most 30 digits, not {show(value)}")
+    # Exponents are refused on purpose: a spreadsheet that shows 2.15E+09 has dropped digits.
+    hint = "; write it out in plain digits" if isinstance(value, str) else ""
+    raise TilingError(
+        argument, f"{name} must be a whole number of at most 30 digits, not {show(value)}{hint}"
+    )
 
 
 def _leaves(fields: Mapping[Any, Any], path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
