@@ -37,6 +37,7 @@ HANDWRITTEN = {
     "MulAddDst": Rules(_on((2002, 2201, 3002, 3510), _FLOAT)),
     "Copy": Rules(_on((2201, 3002), f"{_WORDS} bf16") | _ALL_3510),
     "Brcb": Rules(_on((2002,), _WORDS) | _on((2201,), f"{_WORDS} bf16") | _ALL_3510, False, (2002,)),
+    "Broadcast": Rules(_on((2002, 2201), "f16 f32 i8 u8") | _ALL_3510, in_place=False),
     "ReduceSum": Rules(_EVERYWHERE | _on((1001,), "f16") | _on((3510,), f"{_FLOAT} i64 u64")),
     "ReduceMax": Rules(_EXTREME),
     "ReduceMin": Rules(_EXTREME),

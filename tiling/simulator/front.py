@@ -65,6 +65,8 @@ def simulate(
     outputs: Sequence[Any] | None = None,
     expected: Sequence[Any] | None = None,
     *,
+    tiling_key: int | None = None,
+    workspace_size: int | None = None,
     trace: int | None = None,
     max_bytes: int = limits.SIMULATION_BYTES,
     time_limit: float | None = None,
@@ -74,6 +76,7 @@ def simulate(
 
     Without `inputs`, random ones are drawn from `seed`. `fields` overrides tiling fields, or "block_dim".
     `trace` names a core whose instructions to list. `expected` arrays replace the operator's reference.
+    With `source`, `outputs`, `tiling_key` and `workspace_size` replace the plan's.
     """
     if unknown:
         refuse_unknown(unknown, simulate)
@@ -86,6 +89,8 @@ def simulate(
         "defines": defines,
         "include_dirs": include_dirs,
         "outputs": outputs,
+        "tiling_key": tiling_key,
+        "workspace_size": workspace_size,
     }
     for name, value in own_kernel.items():
         if value is not None and (engine != "cpp" or source is None):
@@ -119,13 +124,15 @@ def simulate(
     launch = Launch(
         plan.platform,
         block_dim if 1 <= block_dim <= limits.BLOCK_DIM else 0,
-        plan.tiling_key,
+        plan.tiling_key if tiling_key is None else whole(tiling_key, "tiling_key", 0, 2**64 - 1),
         struct.pack(values if source is not None else own_fields(plan, values)),
         struct,
         arrays,
         input_specs,
         output_specs,
-        plan.workspace_size,
+        plan.workspace_size
+        if workspace_size is None
+        else whole(workspace_size, "workspace_size", 0, max_bytes),
         time_limit,
         trace,
     )

@@ -17,9 +17,10 @@ from tiling.simulator.cpp.tables import tables_header
 INCLUDE_DIR = Path(__file__).parent / "include"
 COMPILE_SECONDS = 600
 _COMMON = ("-std=c++17", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-pipe")
-# Hidden, so that an entry called exp or div takes no one's place. Narrowing in braces is an error to the
-# vendor's compiler, which is built on clang.
-_KERNEL = ("-O0", "-fPIC", "-shared", "-fvisibility=hidden", "-fno-exceptions", "-Werror=narrowing")
+# An entry called exp or div must not be taken for the C library's.
+_OWN_NAMES = ("-fvisibility=hidden", "-fno-builtin")
+# Narrowing in braces is an error to the vendor's compiler, which is built on clang.
+_KERNEL = ("-O0", "-fPIC", "-shared", "-fno-exceptions", "-Werror=narrowing", *_OWN_NAMES)
 _RUNNER = ("-O1", "-fno-exceptions", "-rdynamic")
 
 
@@ -33,7 +34,7 @@ def _compiler() -> str:
 
 def _invoke(arguments: Sequence[str], folder: Path) -> subprocess.CompletedProcess[bytes]:
     command = [_compiler(), *_COMMON, "-I", str(INCLUDE_DIR), *arguments]
-    # The C locale keeps diagnostics readable by `compile_error`. A session lets the driver's children be ended.
+    # `compile_error` reads the C locale's wording. A process group lets the driver's children be ended too.
     with subprocess.Popen(
         command,
         cwd=folder,

@@ -7,13 +7,14 @@ from tiling.core.errors import TilingError
 _SHOWN_LINES = 12
 _UNKNOWN_NAME = re.compile(
     r"'(\w+)' (?:was not declared|has not been declared|is not a member of 'AscendC|does not name a"
-    r"|in namespace 'AscendC' does not name)|no arguments to '(\w+)'|'(?:\w+ )?AscendC::.*' has no member named '(\w+)'"
+    r"|in namespace 'AscendC' does not name)|no arguments to '(\w+)'"
+    r"|'(?:\w+ )?AscendC::.*' has no member named '(\w+)'"
 )
 _LISTED = "docs/cpp-engine.md lists what it has"
 
 
 def compile_error(output: str) -> TilingError:
-    """The first error, with the lines of the user's source that lead to it, and what to do if that is known."""
+    """The first error, with the line of the user's source behind it, and what to do if that is known."""
     lines = [re.sub(r"^\./", "", line)[:300] for line in output.splitlines()]
     first = next((i for i, line in enumerate(lines) if re.search(r"\berror: ", line)), 0)
     error = lines[first] if lines else "g++ failed without a message"

@@ -90,7 +90,8 @@ def arguments_of(entry: Entry, launch: Launch) -> list[Argument]:
 
 
 def default_macros(entry: Entry, launch: Launch, code: str) -> dict[str, str]:
-    specs, macros = [*launch.input_specs, *launch.output_specs], {}
+    specs = [*launch.input_specs, *launch.output_specs]
+    macros: dict[str, str] = {}
     if len({spec.dtype for spec in specs}) == 1:
         for name in sorted(set(_USUAL_MACRO.findall(code))):
             macros |= dtype_macros(name, specs[0].dtype)

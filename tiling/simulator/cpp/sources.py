@@ -82,7 +82,8 @@ def dtype_macros(name: str, dtype: DType) -> dict[str, str]:
 
 def checked_defines(defines: Any) -> dict[str, str]:
     """Macros as text. A DTYPE_ macro also takes any name of a dtype, such as float16."""
-    macros, implied = {}, {}
+    macros: dict[str, str] = {}
+    implied: dict[str, str] = {}
     for name, value in mapping({} if defines is None else defines, "defines").items():
         if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name):
             raise TilingError("defines", f"{show(name)} is no name for a macro; use letters, digits and _")

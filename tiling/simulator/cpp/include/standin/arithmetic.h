@@ -4,46 +4,47 @@
 #include "tensors.h"
 
 // The operands of the second form, with the strides of its parameter struct `p`.
-#define STANDIN_STRIDED(name) {name.at, p.name##BlkStride, p.name##RepStride}
+#define STANDIN_STRIDED(name) \
+    { name.at, p.name##BlkStride, p.name##RepStride }
 
 namespace AscendC {
 
-#define STANDIN_UNARY(Name)                                                                                \
-    template <class T>                                                                                     \
-    void Name(standin::Local<T> dst, standin::Local<T> src, const int32_t& count, STANDIN_SITE) {          \
-        standin::lanewise(site, #Name, dst.at, {src.at}, count);                                           \
-    }                                                                                                      \
-    template <class T, bool isSetMask = true>                                                              \
-    void Name(standin::Local<T> dst, standin::Local<T> src, standin::Mask mask, uint8_t repeats,           \
-              const UnaryRepeatParams& p, STANDIN_SITE) {                                                  \
-        standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)},                       \
-                          {mask, repeats, isSetMask});                                                     \
+#define STANDIN_UNARY(Name)                                                                       \
+    template <class T>                                                                            \
+    void Name(standin::Local<T> dst, standin::Local<T> src, const int32_t& count, STANDIN_SITE) { \
+        standin::lanewise(site, #Name, dst.at, {src.at}, count);                                  \
+    }                                                                                             \
+    template <class T, bool isSetMask = true>                                                     \
+    void Name(standin::Local<T> dst, standin::Local<T> src, standin::Mask mask, uint8_t repeats,  \
+              const UnaryRepeatParams& p, STANDIN_SITE) {                                         \
+        standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)},              \
+                          {mask, repeats, isSetMask});                                            \
     }
 
-#define STANDIN_BINARY(Name, Source, ...)                                                                  \
-    template <__VA_ARGS__>                                                                                 \
-    void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,             \
-              const int32_t& count, STANDIN_SITE) {                                                        \
-        standin::lanewise(site, #Name, dst.at, {src0.at, src1.at}, count);                                 \
-    }                                                                                                      \
-    template <__VA_ARGS__, bool isSetMask = true>                                                          \
-    void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,             \
-              standin::Mask mask, uint8_t repeats, const BinaryRepeatParams& p, STANDIN_SITE) {            \
+#define STANDIN_BINARY(Name, Source, ...)                                                                    \
+    template <__VA_ARGS__>                                                                                   \
+    void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
+              const int32_t& count, STANDIN_SITE) {                                                          \
+        standin::lanewise(site, #Name, dst.at, {src0.at, src1.at}, count);                                   \
+    }                                                                                                        \
+    template <__VA_ARGS__, bool isSetMask = true>                                                            \
+    void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
+              standin::Mask mask, uint8_t repeats, const BinaryRepeatParams& p, STANDIN_SITE) {              \
         standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src0), STANDIN_STRIDED(src1)}, \
-                          {mask, repeats, isSetMask});                                                     \
+                          {mask, repeats, isSetMask});                                                       \
     }
 
-#define STANDIN_WITH_SCALAR(Name, Source, Value, ...)                                                      \
-    template <__VA_ARGS__, bool isSetMask = true>                                                          \
-    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, const int32_t& count,        \
-              STANDIN_SITE) {                                                                              \
-        standin::lanewise(site, #Name, dst.at, {src.at, standin::scalar(value)}, count);                   \
-    }                                                                                                      \
-    template <__VA_ARGS__, bool isSetMask = true>                                                          \
-    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, standin::Mask mask,          \
-              uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {                                 \
+#define STANDIN_WITH_SCALAR(Name, Source, Value, ...)                                                        \
+    template <__VA_ARGS__, bool isSetMask = true>                                                            \
+    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, const int32_t& count,          \
+              STANDIN_SITE) {                                                                                \
+        standin::lanewise(site, #Name, dst.at, {src.at, standin::scalar(value)}, count);                     \
+    }                                                                                                        \
+    template <__VA_ARGS__, bool isSetMask = true>                                                            \
+    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, standin::Mask mask,            \
+              uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {                                   \
         standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src), standin::scalar(value)}, \
-                          {mask, repeats, isSetMask});                                                     \
+                          {mask, repeats, isSetMask});                                                       \
     }
 
 STANDIN_UNARY(Abs)
@@ -81,8 +82,8 @@ void Duplicate(standin::Local<T> dst, const T& value, const int32_t& count, STAN
 }
 
 template <class T, bool isSetMask = true>
-void Duplicate(standin::Local<T> dst, const T& value, standin::Mask mask, uint8_t repeats, uint16_t blockStride,
-               uint8_t repeatStride, STANDIN_SITE) {
+void Duplicate(standin::Local<T> dst, const T& value, standin::Mask mask, uint8_t repeats,
+               uint16_t blockStride, uint8_t repeatStride, STANDIN_SITE) {
     standin::lanewise(site, "Duplicate", {dst.at, blockStride, repeatStride}, {standin::scalar(value)},
                       {mask, repeats, isSetMask});
 }
@@ -100,11 +101,13 @@ void Cast(standin::Local<T> dst, standin::Local<U> src, const RoundMode& mode, u
 template <class T, class U, bool isSetMask = true>
 void Cast(standin::Local<T> dst, standin::Local<U> src, const RoundMode& mode, standin::Mask mask,
           uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {
-    standin::lanewise(site, "Cast", STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)}, {mask, repeats, isSetMask}, int(mode));
+    standin::lanewise(site, "Cast", STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)}, {mask, repeats, isSetMask},
+                      int(mode));
 }
 
 template <class T, bool isSetMask = true>
-void ReduceSum(standin::Local<T> dst, standin::Local<T> src, standin::Local<T> work, int32_t count, STANDIN_SITE) {
+void ReduceSum(standin::Local<T> dst, standin::Local<T> src, standin::Local<T> work, int32_t count,
+               STANDIN_SITE) {
     standin::reduce(site, "ReduceSum", dst.at, src.at, work.at, count, false);
 }
 

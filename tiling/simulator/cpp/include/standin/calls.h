@@ -14,7 +14,8 @@ using AscendC::HardEvent;
 using AscendC::TPosition;
 
 struct Site {
-    explicit Site(const char* file = __builtin_FILE(), int line = __builtin_LINE()) : file(file), line(line) {}
+    explicit Site(const char* file = __builtin_FILE(), int line = __builtin_LINE())
+        : file(file), line(line) {}
     const char* file;
     int line;
 };
@@ -144,8 +145,10 @@ void lanewise(Site, const char* name, Operand dst, Operands, Span, int mode = 0)
 void library(Site, const char* name, Ub dst, Operands, const Ub* temporary, int64_t count);
 void reduce(Site, const char* name, Ub dst, Ub src, Ub work, int64_t count, bool with_index);
 void gather(Site, Ub dst, Ub src, Ub offsets, int64_t base, int64_t count);
-uint64_t gather_mask(Site, Ub dst, Ub src, Operand pattern, bool counter, int64_t mask, AscendC::GatherMaskParams);
+uint64_t gather_mask(Site, Ub dst, Ub src, Operand pattern, bool counter, int64_t mask,
+                     AscendC::GatherMaskParams);
 void spread(Site, Operand dst, Ub src, int repeats);
+void broadcast(Site, Ub dst, Ub src, int64_t rows, int64_t columns, bool along_rows);
 void sort(Site, const char* name, Ub dst, Ub scores, Ub indices, int repeats, bool merge);
 void extract(Site, Ub scores, Ub indices, Ub records, int repeats);
 void set_mask(Mask);

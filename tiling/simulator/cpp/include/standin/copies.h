@@ -6,13 +6,19 @@
 namespace standin {
 
 template <class T>
-Pieces in_one_piece(uint32_t count) { return {false, 1, int64_t(count * sizeof(T)), 0, 0}; }
+Pieces in_one_piece(uint32_t count) {
+    return {false, 1, int64_t(count * sizeof(T)), 0, 0};
+}
 
 template <class Params>
-Pieces padded_load(const Params& p) { return {true, p.blockCount, p.blockLen, p.srcStride, p.dstStride}; }
+Pieces padded_load(const Params& p) {
+    return {true, p.blockCount, p.blockLen, p.srcStride, p.dstStride};
+}
 
 template <class Params>
-Pieces padded_store(const Params& p) { return {true, p.blockCount, p.blockLen, p.dstStride, p.srcStride}; }
+Pieces padded_store(const Params& p) {
+    return {true, p.blockCount, p.blockLen, p.dstStride, p.srcStride};
+}
 
 }  // namespace standin
 
@@ -35,12 +41,14 @@ void DataCopy(standin::Local<T> dst, standin::Local<T> src, uint32_t count, STAN
 
 template <class T>
 void DataCopy(standin::Local<T> dst, standin::Global<T> src, const DataCopyParams& p, STANDIN_SITE) {
-    standin::load(site, dst.at, src.at, {false, p.blockCount, p.blockLen * ONE_BLK_SIZE, p.srcGap * ONE_BLK_SIZE, p.dstGap});
+    standin::load(site, dst.at, src.at,
+                  {false, p.blockCount, p.blockLen * ONE_BLK_SIZE, p.srcGap * ONE_BLK_SIZE, p.dstGap});
 }
 
 template <class T>
 void DataCopy(standin::Global<T> dst, standin::Local<T> src, const DataCopyParams& p, STANDIN_SITE) {
-    standin::store(site, dst.at, src.at, {false, p.blockCount, p.blockLen * ONE_BLK_SIZE, p.dstGap * ONE_BLK_SIZE, p.srcGap});
+    standin::store(site, dst.at, src.at,
+                   {false, p.blockCount, p.blockLen * ONE_BLK_SIZE, p.dstGap * ONE_BLK_SIZE, p.srcGap});
 }
 
 template <class T>
@@ -51,7 +59,8 @@ void DataCopy(standin::Local<T> dst, standin::Local<T> src, const DataCopyParams
 template <class T>
 void DataCopyPad(standin::Local<T> dst, standin::Global<T> src, const DataCopyExtParams& p,
                  const DataCopyPadExtParams<T>& pad, STANDIN_SITE) {
-    standin::Padding padding{pad.isPad, pad.leftPadding, pad.rightPadding, standin::to_bits(pad.paddingValue)};
+    standin::Padding padding{pad.isPad, pad.leftPadding, pad.rightPadding,
+                             standin::to_bits(pad.paddingValue)};
     standin::load(site, dst.at, src.at, standin::padded_load(p), padding);
 }
 
@@ -80,16 +89,24 @@ void Copy(standin::Local<T> dst, standin::Local<T> src, standin::Mask mask, uint
 }
 
 template <class T, TPosition = TPosition::MAX>
-void SetPadValue(T value) { standin::set_pad_value(standin::to_bits(value)); }
+void SetPadValue(T value) {
+    standin::set_pad_value(standin::to_bits(value));
+}
 
 template <class T>
-void SetAtomicAdd(STANDIN_SITE) { standin::set_atomic(site, "SetAtomicAdd", standin::type_of<T>); }
+void SetAtomicAdd(STANDIN_SITE) {
+    standin::set_atomic(site, "SetAtomicAdd", standin::type_of<T>);
+}
 
 template <class T>
-void SetAtomicMax(STANDIN_SITE) { standin::set_atomic(site, "SetAtomicMax", standin::type_of<T>); }
+void SetAtomicMax(STANDIN_SITE) {
+    standin::set_atomic(site, "SetAtomicMax", standin::type_of<T>);
+}
 
 template <class T>
-void SetAtomicMin(STANDIN_SITE) { standin::set_atomic(site, "SetAtomicMin", standin::type_of<T>); }
+void SetAtomicMin(STANDIN_SITE) {
+    standin::set_atomic(site, "SetAtomicMin", standin::type_of<T>);
+}
 
 inline void SetAtomicNone(STANDIN_SITE) { standin::set_atomic(site, nullptr, {}); }
 inline void DisableDmaAtomic(STANDIN_SITE) { SetAtomicNone(site); }

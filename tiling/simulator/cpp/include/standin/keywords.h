@@ -83,10 +83,14 @@ using std::conditional, std::conditional_t, std::enable_if, std::enable_if_t, st
 using std::is_floating_point, std::is_integral, std::is_same, std::is_same_v;
 
 template <class T>
-constexpr T min(T a, T b) { return b < a ? b : a; }
+constexpr T min(T a, T b) {
+    return b < a ? b : a;
+}
 
 template <class T>
-constexpr T max(T a, T b) { return a < b ? b : a; }
+constexpr T max(T a, T b) {
+    return a < b ? b : a;
+}
 }  // namespace Std
 
 }  // namespace AscendC

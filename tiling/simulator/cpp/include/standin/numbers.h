@@ -4,7 +4,15 @@
 #include "keywords.h"
 
 namespace AscendC {
-enum class RoundMode : uint8_t { CAST_NONE, CAST_RINT, CAST_FLOOR, CAST_CEIL, CAST_ROUND, CAST_TRUNC, CAST_ODD };
+enum class RoundMode : uint8_t {
+    CAST_NONE,
+    CAST_RINT,
+    CAST_FLOOR,
+    CAST_CEIL,
+    CAST_ROUND,
+    CAST_TRUNC,
+    CAST_ODD
+};
 }
 
 namespace standin {
@@ -69,11 +77,15 @@ struct Float16 {
     constexpr Float16 operator-() const { return -float(*this); }
 };
 
-#define STANDIN_OPERATOR(op)                                                                         \
-    template <int E>                                                                                 \
-    constexpr Float16<E> operator op(Float16<E> a, Float16<E> b) { return float(a) op float(b); }    \
-    template <int E, class T>                                                                        \
-    constexpr Float16<E>& operator op##=(Float16<E>& a, T b) { return a = float(a) op b; }
+#define STANDIN_OPERATOR(op)                                       \
+    template <int E>                                               \
+    constexpr Float16<E> operator op(Float16<E> a, Float16<E> b) { \
+        return float(a) op float(b);                               \
+    }                                                              \
+    template <int E, class T>                                      \
+    constexpr Float16<E>& operator op##=(Float16<E>& a, T b) {     \
+        return a = float(a) op b;                                  \
+    }
 STANDIN_OPERATOR(+)
 STANDIN_OPERATOR(-)
 STANDIN_OPERATOR(*)
@@ -98,8 +110,21 @@ namespace standin {
 
 // Each has the name of its dtype in the instruction table.
 enum class Type : uint8_t {
-    float16_, bfloat16_, float32_, float64_, int8_, int16_, int32_, int64_, uint8_, uint16_, uint32_, uint64_,
-    bool_, complex32_, complex64_,
+    float16_,
+    bfloat16_,
+    float32_,
+    float64_,
+    int8_,
+    int16_,
+    int32_,
+    int64_,
+    uint8_,
+    uint16_,
+    uint32_,
+    uint64_,
+    bool_,
+    complex32_,
+    complex64_,
 };
 
 template <class T>
@@ -107,8 +132,7 @@ constexpr Type classify() {
     if constexpr (std::is_same_v<T, bool>) return Type::bool_;
     else if constexpr (std::is_integral_v<T>) {
         return Type(int(std::is_signed_v<T> ? Type::int8_ : Type::uint8_) + __builtin_ctz(sizeof(T)));
-    }
-    else if constexpr (std::is_same_v<T, half>) return Type::float16_;
+    } else if constexpr (std::is_same_v<T, half>) return Type::float16_;
     else if constexpr (std::is_same_v<T, bfloat16_t>) return Type::bfloat16_;
     else if constexpr (std::is_same_v<T, float>) return Type::float32_;
     else if constexpr (std::is_same_v<T, double>) return Type::float64_;

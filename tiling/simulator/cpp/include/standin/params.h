@@ -12,8 +12,12 @@ using TEventID = int8_t;
 // The setting pipe times 8, plus the waiting pipe.
 enum class HardEvent : uint8_t {
 #define STANDIN_EVENTS(a, b) a##_##b = PIPE_##a * 8 + PIPE_##b, b##_##a = PIPE_##b * 8 + PIPE_##a
-    STANDIN_EVENTS(MTE2, V), STANDIN_EVENTS(MTE3, V), STANDIN_EVENTS(MTE2, MTE3),
-    STANDIN_EVENTS(S, V), STANDIN_EVENTS(S, MTE2), STANDIN_EVENTS(S, MTE3),
+    STANDIN_EVENTS(MTE2, V),
+    STANDIN_EVENTS(MTE3, V),
+    STANDIN_EVENTS(MTE2, MTE3),
+    STANDIN_EVENTS(S, V),
+    STANDIN_EVENTS(S, MTE2),
+    STANDIN_EVENTS(S, MTE3),
 #undef STANDIN_EVENTS
     V_V = PIPE_V * 8 + PIPE_V,
 };
@@ -38,8 +42,12 @@ struct DataCopyParams {
     DataCopyParams(uint16_t count, uint16_t length, uint16_t src, uint16_t dst)
         : blockCount(count), blockLen(length), srcStride(src), dstStride(dst) {}
     uint16_t blockCount = 1, blockLen = 0;
-    union { uint16_t srcGap = 0, srcStride; };
-    union { uint16_t dstGap = 0, dstStride; };
+    union {
+        uint16_t srcGap = 0, srcStride;
+    };
+    union {
+        uint16_t dstGap = 0, dstStride;
+    };
 };
 
 struct DataCopyExtParams {
@@ -89,9 +97,14 @@ struct UnaryRepeatParams {
 
 struct BinaryRepeatParams {
     BinaryRepeatParams() {}
-    BinaryRepeatParams(uint8_t dst, uint8_t src0, uint8_t src1, uint8_t dstRep, uint8_t src0Rep, uint8_t src1Rep)
-        : dstBlkStride(dst), src0BlkStride(src0), src1BlkStride(src1),
-          dstRepStride(dstRep), src0RepStride(src0Rep), src1RepStride(src1Rep) {}
+    BinaryRepeatParams(uint8_t dst, uint8_t src0, uint8_t src1, uint8_t dstRep, uint8_t src0Rep,
+                       uint8_t src1Rep)
+        : dstBlkStride(dst),
+          src0BlkStride(src0),
+          src1BlkStride(src1),
+          dstRepStride(dstRep),
+          src0RepStride(src0Rep),
+          src1RepStride(src1Rep) {}
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
     uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
 };
@@ -99,7 +112,9 @@ struct BinaryRepeatParams {
 struct GatherMaskParams {
     GatherMaskParams() {}
     GatherMaskParams(uint8_t block, uint16_t repeats, uint16_t src0Repeat, uint8_t src1Repeat)
-        : src0BlockStride(block), repeatTimes(repeats), src0RepeatStride(src0Repeat),
+        : src0BlockStride(block),
+          repeatTimes(repeats),
+          src0RepeatStride(src0Repeat),
           src1RepeatStride(src1Repeat) {}
     uint8_t src0BlockStride = 1;
     uint16_t repeatTimes = 0, src0RepeatStride = 8;

@@ -31,10 +31,14 @@ public:
     }
 
     template <class T>
-    void FreeTensor(LocalTensor<T>& tensor, STANDIN_SITE) { standin::free_tensor(site, id_, tensor.at.buffer); }
+    void FreeTensor(LocalTensor<T>& tensor, STANDIN_SITE) {
+        standin::free_tensor(site, id_, tensor.at.buffer);
+    }
 
     template <class T>
-    bool EnQue(const LocalTensor<T>& tensor, STANDIN_SITE) { return standin::enque(site, id_, tensor.at.buffer, event_); }
+    bool EnQue(const LocalTensor<T>& tensor, STANDIN_SITE) {
+        return standin::enque(site, id_, tensor.at.buffer, event_);
+    }
 
     template <TPosition from, TPosition to, class T>
     bool EnQue(const LocalTensor<T>& tensor, STANDIN_SITE) {
@@ -54,7 +58,9 @@ public:
     }
 
     template <TPosition from, TPosition to, class T>
-    LocalTensor<T> DeQue(STANDIN_SITE) { return standin::whole<T>(standin::deque(site, id_, named<from, to>())); }
+    LocalTensor<T> DeQue(STANDIN_SITE) {
+        return standin::whole<T>(standin::deque(site, id_, named<from, to>()));
+    }
 
     bool VacantInQue() { return standin::queued(id_) < depth; }
     bool HasTensorInQue() { return standin::queued(id_) > 0; }
@@ -83,10 +89,14 @@ template <TPosition pos = TPosition::LCM>
 class TBuf {
 public:
     template <class T>
-    LocalTensor<T> Get(STANDIN_SITE) { return standin::whole<T>(standin::buffer_of(site, id_, 0)); }
+    LocalTensor<T> Get(STANDIN_SITE) {
+        return standin::whole<T>(standin::buffer_of(site, id_, 0));
+    }
 
     template <class T>
-    LocalTensor<T> Get(uint32_t size, STANDIN_SITE) { return GetWithOffset<T>(size, 0, site); }
+    LocalTensor<T> Get(uint32_t size, STANDIN_SITE) {
+        return GetWithOffset<T>(size, 0, site);
+    }
 
     template <class T>
     LocalTensor<T> GetWithOffset(uint32_t size, uint32_t offset, STANDIN_SITE) {
@@ -96,10 +106,14 @@ public:
 
     // The vendor's TBuf has the methods of a queue, and they order nothing.
     template <class T>
-    LocalTensor<T> AllocTensor(STANDIN_SITE) { return Get<T>(site); }
+    LocalTensor<T> AllocTensor(STANDIN_SITE) {
+        return Get<T>(site);
+    }
 
     template <class T>
-    LocalTensor<T> DeQue(STANDIN_SITE) { return Get<T>(site); }
+    LocalTensor<T> DeQue(STANDIN_SITE) {
+        return Get<T>(site);
+    }
 
     template <class T>
     void EnQue(const LocalTensor<T>&) {}
@@ -133,13 +147,19 @@ public:
     }
 
     template <HardEvent event>
-    TEventID AllocEventID(STANDIN_SITE) { return standin::take_event(site, event, true); }
+    TEventID AllocEventID(STANDIN_SITE) {
+        return standin::take_event(site, event, true);
+    }
 
     template <HardEvent event>
-    void ReleaseEventID(TEventID id) { standin::release_event(event, id); }
+    void ReleaseEventID(TEventID id) {
+        standin::release_event(event, id);
+    }
 
     template <HardEvent event>
-    TEventID FetchEventID(STANDIN_SITE) { return FetchEventID(event, site); }
+    TEventID FetchEventID(STANDIN_SITE) {
+        return FetchEventID(event, site);
+    }
     TEventID FetchEventID(HardEvent event, STANDIN_SITE) { return standin::take_event(site, event, false); }
 };
 

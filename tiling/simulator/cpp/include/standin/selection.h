@@ -18,17 +18,18 @@ void Compare(standin::Local<U> dst, standin::Local<T> src0, standin::Local<T> sr
                       {mask, repeats, isSetMask}, int(mode));
 }
 
-#define STANDIN_COMPARE_SCALAR(Name)                                                                       \
-    template <class T, class U>                                                                            \
-    void Name(standin::Local<U> dst, standin::Local<T> src, standin::Scalar<T> value, CMPMODE mode,        \
-              uint32_t count, STANDIN_SITE) {                                                              \
-        standin::lanewise(site, "Compares", dst.at, {src.at, standin::scalar(value)}, int32_t(count), int(mode)); \
-    }                                                                                                      \
-    template <class T, class U, bool isSetMask = true>                                                     \
-    void Name(standin::Local<U> dst, standin::Local<T> src, standin::Scalar<T> value, CMPMODE mode,        \
-              standin::Mask mask, uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {             \
-        standin::lanewise(site, "Compares", dst.at, {STANDIN_STRIDED(src), standin::scalar(value)},        \
-                          {mask, repeats, isSetMask}, int(mode));                                          \
+#define STANDIN_COMPARE_SCALAR(Name)                                                                  \
+    template <class T, class U>                                                                       \
+    void Name(standin::Local<U> dst, standin::Local<T> src, standin::Scalar<T> value, CMPMODE mode,   \
+              uint32_t count, STANDIN_SITE) {                                                         \
+        standin::lanewise(site, "Compares", dst.at, {src.at, standin::scalar(value)}, int32_t(count), \
+                          int(mode));                                                                 \
+    }                                                                                                 \
+    template <class T, class U, bool isSetMask = true>                                                \
+    void Name(standin::Local<U> dst, standin::Local<T> src, standin::Scalar<T> value, CMPMODE mode,   \
+              standin::Mask mask, uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {        \
+        standin::lanewise(site, "Compares", dst.at, {STANDIN_STRIDED(src), standin::scalar(value)},   \
+                          {mask, repeats, isSetMask}, int(mode));                                     \
     }
 STANDIN_COMPARE_SCALAR(Compares)
 STANDIN_COMPARE_SCALAR(CompareScalar)
@@ -43,21 +44,24 @@ void Select(standin::Local<T> dst, standin::Local<U> bits, standin::Local<T> src
 template <class T, class U>
 void Select(standin::Local<T> dst, standin::Local<U> bits, standin::Local<T> src0, T value, SELMODE mode,
             uint32_t count, STANDIN_SITE) {
-    standin::lanewise(site, "Select", dst.at, {bits.at, src0.at, standin::scalar(value)}, int32_t(count), int(mode));
+    standin::lanewise(site, "Select", dst.at, {bits.at, src0.at, standin::scalar(value)}, int32_t(count),
+                      int(mode));
 }
 
 template <class T, class U, bool isSetMask = true>
 void Select(standin::Local<T> dst, standin::Local<U> bits, standin::Local<T> src0, standin::Local<T> src1,
             SELMODE mode, standin::Mask mask, uint8_t repeats, const BinaryRepeatParams& p, STANDIN_SITE) {
-    standin::lanewise(site, "Select", STANDIN_STRIDED(dst), {bits.at, STANDIN_STRIDED(src0), STANDIN_STRIDED(src1)},
-                      {mask, repeats, isSetMask}, int(mode));
+    standin::lanewise(site, "Select", STANDIN_STRIDED(dst),
+                      {bits.at, STANDIN_STRIDED(src0), STANDIN_STRIDED(src1)}, {mask, repeats, isSetMask},
+                      int(mode));
 }
 
 template <class T, class U, bool isSetMask = true>
 void Select(standin::Local<T> dst, standin::Local<U> bits, standin::Local<T> src0, T value, SELMODE mode,
             standin::Mask mask, uint8_t repeats, const BinaryRepeatParams& p, STANDIN_SITE) {
-    standin::lanewise(site, "Select", STANDIN_STRIDED(dst), {bits.at, STANDIN_STRIDED(src0), standin::scalar(value)},
-                      {mask, repeats, isSetMask}, int(mode));
+    standin::lanewise(site, "Select", STANDIN_STRIDED(dst),
+                      {bits.at, STANDIN_STRIDED(src0), standin::scalar(value)}, {mask, repeats, isSetMask},
+                      int(mode));
 }
 
 template <class T>
@@ -69,7 +73,8 @@ void GatherMask(standin::Local<T> dst, standin::Local<T> src, uint8_t pattern, b
 template <class T, class U>
 void GatherMask(standin::Local<T> dst, standin::Local<T> src, standin::Local<U> pattern, bool counter,
                 uint32_t mask, const GatherMaskParams& p, uint64_t& kept, STANDIN_SITE) {
-    static_assert(std::is_unsigned_v<U> && sizeof(U) == sizeof(T), "the pattern is unsigned and as wide as the data");
+    static_assert(std::is_unsigned_v<U> && sizeof(U) == sizeof(T),
+                  "the pattern is unsigned and as wide as the data");
     kept = standin::gather_mask(site, dst.at, src.at, pattern.at, counter, mask, p);
 }
 
@@ -80,17 +85,20 @@ void Gather(standin::Local<T> dst, standin::Local<T> src, standin::Local<uint32_
 }
 
 template <class T>
-void Brcb(standin::Local<T> dst, standin::Local<T> src, uint8_t repeats, const BrcbRepeatParams& p, STANDIN_SITE) {
+void Brcb(standin::Local<T> dst, standin::Local<T> src, uint8_t repeats, const BrcbRepeatParams& p,
+          STANDIN_SITE) {
     standin::spread(site, STANDIN_STRIDED(dst), src.at, repeats);
 }
 
 // From arch 2201 on, Sort takes its scores as they are, so Concat only passes the tensor on.
 template <class T>
-void Concat(LocalTensor<T>& concat, standin::Local<T> src, standin::Local<T>, int32_t) { concat = src; }
+void Concat(LocalTensor<T>& concat, standin::Local<T> src, standin::Local<T>, int32_t) {
+    concat = src;
+}
 
 template <class T>
-void Sort32(standin::Local<T> dst, standin::Local<T> scores, standin::Local<uint32_t> indices, int32_t repeats,
-            STANDIN_SITE) {
+void Sort32(standin::Local<T> dst, standin::Local<T> scores, standin::Local<uint32_t> indices,
+            int32_t repeats, STANDIN_SITE) {
     standin::sort(site, "Sort32", dst.at, scores.at, indices.at, repeats, false);
 }
 
@@ -107,9 +115,13 @@ void Extract(standin::Local<T> scores, standin::Local<uint32_t> indices, standin
 }
 
 template <class T>
-uint32_t GetSortLen(uint32_t count) { return count * 8 / sizeof(T); }
+uint32_t GetSortLen(uint32_t count) {
+    return count * 8 / sizeof(T);
+}
 
 template <class T>
-uint32_t GetSortOffset(uint32_t offset) { return GetSortLen<T>(offset); }
+uint32_t GetSortOffset(uint32_t offset) {
+    return GetSortLen<T>(offset);
+}
 
 }  // namespace AscendC

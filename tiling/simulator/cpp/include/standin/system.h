@@ -3,13 +3,19 @@
 
 #include "tensors.h"
 
+extern "C" int printf(const char* format, ...);
+#define PRINTF printf
+
 namespace AscendC {
+
+using ::printf;
 
 inline int64_t GetBlockIdx() { return standin::block_index(); }
 inline int64_t GetBlockNum() { return standin::block_count(); }
 inline int64_t GetSubBlockIdx() { return 0; }
 inline int64_t GetTaskRation() { return 1; }
 inline void InitSocState() {}
+inline void Barrier() {}  // only the compiler is held to it
 inline void Trap(STANDIN_SITE) { standin::trap(site); }
 
 // The kernel's argument already points at the user's part.
@@ -17,19 +23,29 @@ inline uint8_t* GetUserWorkspace(uint8_t*) { return static_cast<uint8_t*>(standi
 inline void SetSysWorkspace(uint8_t*) {}
 
 template <HardEvent event>
-void SetFlag(int32_t id, STANDIN_SITE) { standin::set_flag(site, event, id); }
+void SetFlag(int32_t id, STANDIN_SITE) {
+    standin::set_flag(site, event, id);
+}
 
 template <HardEvent event>
-void WaitFlag(int32_t id, STANDIN_SITE) { standin::wait_flag(site, event, id); }
+void WaitFlag(int32_t id, STANDIN_SITE) {
+    standin::wait_flag(site, event, id);
+}
 
 template <pipe_t pipe>
-void PipeBarrier() { standin::barrier(pipe); }
+void PipeBarrier() {
+    standin::barrier(pipe);
+}
 
 template <bool isAIVOnly = true>
-void SyncAll(STANDIN_SITE) { standin::sync_all(site); }
+void SyncAll(STANDIN_SITE) {
+    standin::sync_all(site);
+}
 
 template <bool isAIVOnly = true>
-void SyncAll(standin::Global<int32_t>, standin::Local<int32_t>, int32_t = 0, STANDIN_SITE) { standin::sync_all(site); }
+void SyncAll(standin::Global<int32_t>, standin::Local<int32_t>, int32_t = 0, STANDIN_SITE) {
+    standin::sync_all(site);
+}
 
 // There is no data cache here: a scalar write reaches GM at once.
 template <class T, CacheLine line, DcciDst dst = DcciDst::CACHELINE_ALL>
@@ -45,7 +61,9 @@ void SetVectorMask(uint64_t high, uint64_t low) {
 }
 
 template <class T, MaskMode mode = MaskMode::NORMAL>
-void SetVectorMask(int32_t count) { standin::set_mask(uint64_t(count)); }
+void SetVectorMask(int32_t count) {
+    standin::set_mask(uint64_t(count));
+}
 
 inline void ResetMask() { SetVectorMask<half>(~0ull, ~0ull); }
 inline void SetDeqScale(half scale) { standin::set_deq_scale(scale); }

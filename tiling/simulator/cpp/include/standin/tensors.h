@@ -16,7 +16,9 @@ struct Element {
 };
 
 template <class T>
-Operand scalar(const T& value) { return {type_of<T>, to_bits(value)}; }
+Operand scalar(const T& value) {
+    return {type_of<T>, to_bits(value)};
+}
 
 }  // namespace standin
 
@@ -30,20 +32,27 @@ public:
     LocalTensor() {}
     LocalTensor(TPosition, uint32_t address, uint32_t size, STANDIN_SITE)
         : LocalTensor({standin::place_buffer(site, address, size * sizeof(T))}, size * sizeof(T)) {}
-    LocalTensor(standin::Ub place, int64_t bytes) : at{place.buffer, place.offset, standin::type_of<T>}, bytes_(bytes) {}
+    LocalTensor(standin::Ub place, int64_t bytes)
+        : at{place.buffer, place.offset, standin::type_of<T>}, bytes_(bytes) {}
 
     LocalTensor operator[](uint32_t offset) const {
         int64_t skipped = offset * sizeof(T);
         return {{at.buffer, at.offset + skipped}, bytes_ - skipped};
     }
-    standin::Element<T, standin::Ub> operator()(uint32_t index, STANDIN_SITE) const { return {site, (*this)[index].at}; }
+    standin::Element<T, standin::Ub> operator()(uint32_t index, STANDIN_SITE) const {
+        return {site, (*this)[index].at};
+    }
     T GetValue(uint32_t index, STANDIN_SITE) const { return (*this)(index, site); }
 
     template <class S>
-    void SetValue(uint32_t index, S value, STANDIN_SITE) const { (*this)(index, site) = static_cast<T>(value); }
+    void SetValue(uint32_t index, S value, STANDIN_SITE) const {
+        (*this)(index, site) = static_cast<T>(value);
+    }
 
     template <class U>
-    LocalTensor<U> ReinterpretCast() const { return {at, bytes_}; }
+    LocalTensor<U> ReinterpretCast() const {
+        return {at, bytes_};
+    }
 
     uint64_t GetPhyAddr(uint32_t offset = 0) const { return standin::address_of((*this)[offset].at); }
     uint32_t GetSize() const { return bytes_ / int64_t(sizeof(T)); }
@@ -62,14 +71,18 @@ public:
     using PrimType = T;
 
     // The chip does not hold an access to `size`, so the runtime holds it to the tensor alone.
-    void SetGlobalBuffer(T* buffer, uint64_t size = 0) { at = standin::gm_at(buffer, standin::type_of<T>), size_ = size; }
+    void SetGlobalBuffer(T* buffer, uint64_t size = 0) {
+        at = standin::gm_at(buffer, standin::type_of<T>), size_ = size;
+    }
 
     GlobalTensor operator[](uint64_t offset) const {
         GlobalTensor rest = *this;
         rest.at.offset += offset * sizeof(T), rest.size_ -= offset;
         return rest;
     }
-    standin::Element<T, standin::Gm> operator()(uint64_t index, STANDIN_SITE) const { return {site, (*this)[index].at}; }
+    standin::Element<T, standin::Gm> operator()(uint64_t index, STANDIN_SITE) const {
+        return {site, (*this)[index].at};
+    }
     T GetValue(uint64_t index, STANDIN_SITE) const { return (*this)(index, site); }
     void SetValue(uint64_t index, T value, STANDIN_SITE) { (*this)(index, site) = value; }
 
@@ -106,7 +119,9 @@ template <class T>
 using Global = const AscendC::GlobalTensor<T>&;
 
 template <class T>
-AscendC::LocalTensor<T> whole(int buffer) { return {{buffer}, buffer_bytes(buffer)}; }
+AscendC::LocalTensor<T> whole(int buffer) {
+    return {{buffer}, buffer_bytes(buffer)};
+}
 
 // A scalar operand must have the tensor's own type; only arch 3510 converts it.
 #if __NPU_ARCH__ == 3510

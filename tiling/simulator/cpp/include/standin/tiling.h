@@ -20,5 +20,6 @@ T tiling_at(const void* address, STANDIN_SITE) {
 #define REGISTER_NONE_TILING
 #define GET_TILING_DATA_WITH_STRUCT(type, name, address) type name = ::standin::tiling_at<type>(address);
 #define GET_TILING_DATA(name, address) GET_TILING_DATA_WITH_STRUCT(standin_tiling_type, name, address)
-#define GET_TILING_DATA_MEMBER(type, member, name, address) auto name = ::standin::tiling_at<type>(address).member;
+#define GET_TILING_DATA_MEMBER(type, member, name, address) \
+    auto name = ::standin::tiling_at<type>(address).member;
 #define TILING_KEY_IS(key) (::standin::tiling_key_is(key))

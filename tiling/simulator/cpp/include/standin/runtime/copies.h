@@ -21,10 +21,12 @@ Tensor& tensor_of(Gm at) {
 
 void record(Gm at, Direction direction, int64_t length, int64_t rows, int64_t pitch, Mover mover) {
     if (report.accesses.size() >= MAX_ACCESSES) {
-        refuse("source", {"the kernel was stopped after ", MAX_ACCESSES, " accesses to GM, at ", spell(core->site),
-                          " on core ", core->index, "; if its loops do end, use a smaller shape or a larger tile"});
+        refuse("source",
+               {"the kernel was stopped after ", MAX_ACCESSES, " accesses to GM, at ", spell(core->site),
+                " on core ", core->index, "; if its loops do end, use a smaller shape or a larger tile"});
     }
-    report.accesses.push_back({at.tensor, direction, at.offset, length, rows, pitch, core->index, core->loop, core->phase, mover});
+    report.accesses.push_back(
+        {at.tensor, direction, at.offset, length, rows, pitch, core->index, core->loop, core->phase, mover});
 }
 
 // Calls `visit(row, skipped, size)` for the part of each piece that is inside the tensor.
@@ -45,7 +47,8 @@ bool check_count(Ub local, int64_t bytes, bool counts_bytes) {
 
 void round_down(Ub local, int64_t& bytes) {
     if (int64_t rest = bytes % BLOCK) {
-        fault("misaligned", name_of(local), {"DataCopy moves whole ", BLOCK, " B blocks, so ", bytes, " B become ", bytes - rest}, rest);
+        fault("misaligned", name_of(local),
+              {"DataCopy moves whole ", BLOCK, " B blocks, so ", bytes, " B become ", bytes - rest}, rest);
         bytes -= rest;
     }
 }
@@ -71,11 +74,13 @@ bool start_copy(Site site, Ub local, Gm global, Pieces& p, Padding padding, bool
     }
     const Tensor& tensor = tensor_of(global);
     int size = size_of(local.type);
-    trace({name_of(local), "[", local.offset / size, stores ? "] -> " : "] <- ", tensor.name, "[", global.offset / size,
-           "], ", p.rows, " x ", p.bytes, " B"});
+    trace({name_of(local), "[", local.offset / size, stores ? "] -> " : "] <- ", tensor.name, "[",
+           global.offset / size, "], ", p.rows, " x ", p.bytes, " B"});
     if (!check_count(local, p.bytes, p.padded)) p.bytes = 0;
     if (!p.padded) round_down(local, p.bytes);
-    if (p.bytes % size) fault("misaligned", name_of(local), {"blockLen is ", p.bytes, " B, which is no whole number of elements"});
+    if (p.bytes % size)
+        fault("misaligned", name_of(local),
+              {"blockLen is ", p.bytes, " B, which is no whole number of elements"});
     within("blockLen in bytes", p.bytes, 0, rules.length_bytes);
     if (p.rows == 1) p.gm_gap_bytes = p.ub_gap_blocks = 0;
     int64_t least_gap = !stores && p.padded && launch.arch == 3510 ? -p.bytes : 0;
@@ -89,15 +94,23 @@ bool start_copy(Site site, Ub local, Gm global, Pieces& p, Padding padding, bool
 
     int64_t pitch = p.bytes + p.gm_gap_bytes;
     core->idle_copies += 1;
-    inside(tensor, global.offset, p.rows, p.bytes, pitch, [](int64_t, int64_t, int64_t) { core->idle_copies = 0; });
-    record(global, !stores ? READS : core->atomic ? ACCUMULATES : WRITES, p.bytes, p.rows, pitch, p.padded ? DATA_COPY_PAD : DATA_COPY);
+    inside(tensor, global.offset, p.rows, p.bytes, pitch,
+           [](int64_t, int64_t, int64_t) { core->idle_copies = 0; });
+    record(global,
+           !stores        ? READS
+           : core->atomic ? ACCUMULATES
+                          : WRITES,
+           p.bytes, p.rows, pitch, p.padded ? DATA_COPY_PAD : DATA_COPY);
     if (core->idle_copies >= RUNAWAY_COPIES) {
-        fault("bad_count", "runaway", {"the core is stopped after ", RUNAWAY_COPIES, " copies in a row that move nothing of any tensor"});
+        fault("bad_count", "runaway",
+              {"the core is stopped after ", RUNAWAY_COPIES,
+               " copies in a row that move nothing of any tensor"});
         halt();
     }
     if (!p.bytes || !p.rows) return false;
     core->time.at[stores ? MTE3 : MTE2] += 1;
-    if (tensor.role == WORKSPACE) order_workspace(tensor, stores, global.offset, global.offset + (p.rows - 1) * pitch + p.bytes);
+    if (tensor.role == WORKSPACE)
+        order_workspace(tensor, stores, global.offset, global.offset + (p.rows - 1) * pitch + p.bytes);
     return true;
 }
 
@@ -108,7 +121,8 @@ void pad(uint8_t* data, uint8_t* unset, int64_t length, int64_t width, int size,
     else if (padding.has_value) filler = {padding.value, 0};
     else if (core->has_pad_value) filler = {core->pad_value, 0};
     auto fill = [&](int64_t low, int64_t high) {
-        for (; low + size <= high; low += size) write_bits(data + low, size, filler.bits), write_bits(unset + low, size, filler.unset);
+        for (; low + size <= high; low += size)
+            write_bits(data + low, size, filler.bits), write_bits(unset + low, size, filler.unset);
     };
     fill(0, padding.left * size);
     fill(padding.left * size + length, width);
@@ -118,7 +132,8 @@ void load(Site site, Ub dst, Gm src, Pieces p, Padding padding) {
     if (!start_copy(site, dst, src, p, padding, false)) return;
     const Tensor& tensor = launch.tensors[src.tensor];
     int64_t size = size_of(dst.type), left = padding.left * size, pitch = p.bytes + p.gm_gap_bytes;
-    int64_t width = round_up(left + p.bytes + padding.right * size, BLOCK), ub_pitch = width + p.ub_gap_blocks * BLOCK;
+    int64_t width = round_up(left + p.bytes + padding.right * size, BLOCK),
+            ub_pitch = width + p.ub_gap_blocks * BLOCK;
     Region region(dst, (p.rows - 1) * ub_pitch + width, MTE2, true);
     for (int64_t row = 0; row < p.rows; ++row) region.touch(row * ub_pitch, width);
     if (region.start == NONE) return;
@@ -134,13 +149,15 @@ void load(Site site, Ub dst, Gm src, Pieces p, Padding padding) {
     }
 }
 
-void write_gm(Tensor& tensor, int64_t at, const uint8_t* data, const uint8_t* unset, int64_t bytes, const char* atomic) {
+void write_gm(Tensor& tensor, int64_t at, const uint8_t* data, const uint8_t* unset, int64_t bytes,
+              const char* atomic) {
     if (atomic) {
         Type type = core->atomic_type;
         const Meaning& meaning = *meaning_of(atomic);
         for (int64_t i = 0, size = size_of(type); i + size <= bytes; i += size) {
             uint8_t* target = tensor.data + at + i;
-            write_bits(target, size, apply(meaning, type, type, read_bits(target, size), read_bits(data + i, size)));
+            write_bits(target, size,
+                       apply(meaning, type, type, read_bits(target, size), read_bits(data + i, size)));
         }
     } else {
         memcpy(tensor.data + at, data, bytes);
@@ -151,8 +168,10 @@ void write_gm(Tensor& tensor, int64_t at, const uint8_t* data, const uint8_t* un
     }
     if (tensor.role == OUTPUT) memset(tensor.unset + at, 0, bytes);  // reported here, and not again
     if (bad && tensor.role == OUTPUT) {
-        const char* what = atomic ? "an atomic store takes bytes that were never written into " : "bytes of UB that were never written reach ";
-        fault("uninitialized", tensor.name, {what, tensor.name}, NONE, round_up(bad, tensor.itemsize) / tensor.itemsize);
+        const char* what = atomic ? "an atomic store takes bytes that were never written into "
+                                  : "bytes of UB that were never written reach ";
+        fault("uninitialized", tensor.name, {what, tensor.name}, NONE,
+              round_up(bad, tensor.itemsize) / tensor.itemsize);
     }
 }
 
@@ -165,13 +184,15 @@ void store(Site site, Gm dst, Ub src, Pieces p) {
     if (region.start == NONE) return;
     inside(tensor, dst.offset, p.rows, p.bytes, pitch, [&](int64_t row, int64_t skipped, int64_t bytes) {
         int64_t from = row * ub_pitch + skipped;
-        write_gm(tensor, dst.offset + row * pitch + skipped, region.data() + from, region.unset() + from, bytes, core->atomic);
+        write_gm(tensor, dst.offset + row * pitch + skipped, region.data() + from, region.unset() + from,
+                 bytes, core->atomic);
     });
 }
 
 void move(Site site, Ub dst, Ub src, int64_t rows, int64_t bytes, int64_t src_gap, int64_t dst_gap) {
     begin(site, "DataCopy");
-    if (!(rules_for(launch.arch).plain.types & bit(dst.type))) return unsupported({"DataCopy for ", dst.type});
+    if (!(rules_for(launch.arch).plain.types & bit(dst.type)))
+        return unsupported({"DataCopy for ", dst.type});
     report.vector_instructions += 1;
     trace({name_of(dst), " <- ", name_of(src), ", ", rows, " x ", bytes, " B"});
     if (!check_count(dst, bytes, false) || !within("blockCount", rows, 0, MAX_ROWS)) return;
@@ -179,7 +200,8 @@ void move(Site site, Ub dst, Ub src, int64_t rows, int64_t bytes, int64_t src_ga
     if (!rows || !bytes) return;
     core->time.at[V] += 1;
     int64_t src_pitch = bytes + src_gap * BLOCK, dst_pitch = bytes + dst_gap * BLOCK;
-    Region from(src, (rows - 1) * src_pitch + bytes, V, false), to(dst, (rows - 1) * dst_pitch + bytes, V, true);
+    Region from(src, (rows - 1) * src_pitch + bytes, V, false),
+        to(dst, (rows - 1) * dst_pitch + bytes, V, true);
     for (int64_t row = 0; from.start != NONE && to.start != NONE && row < rows; ++row) {
         from.touch(row * src_pitch, bytes), to.touch(row * dst_pitch, bytes);
         memmove(to.data() + row * dst_pitch, from.data() + row * src_pitch, bytes);
@@ -191,7 +213,8 @@ void set_pad_value(uint64_t value) { core->pad_value = value, core->has_pad_valu
 
 void set_atomic(Site site, const char* operation, Type type) {
     begin(site, operation ? operation : "SetAtomicNone");
-    if (operation && !(rule_for(launch.arch, operation).types & bit(type))) return unsupported({operation, " for ", type});
+    if (operation && !(rule_for(launch.arch, operation).types & bit(type)))
+        return unsupported({operation, " for ", type});
     core->atomic = operation ? operation + strlen("SetAtomic") : nullptr, core->atomic_type = type;
 }
 
@@ -213,7 +236,8 @@ void fill(Site site, Gm dst, uint64_t count, uint64_t value) {
     trace({tensor.name, "[", dst.offset / size, "], ", bytes, " B"});
     record(dst, WRITES, bytes, 1, bytes, DATA_COPY_PAD);
     inside(tensor, dst.offset, 1, bytes, 0, [&](int64_t, int64_t skipped, int64_t length) {
-        for (int64_t at = skipped; at < skipped + length; at += size) put({dst.tensor, dst.offset + at, dst.type}, value);
+        for (int64_t at = skipped; at < skipped + length; at += size)
+            put({dst.tensor, dst.offset + at, dst.type}, value);
     });
 }
 
@@ -225,6 +249,13 @@ Region element_at(Site site, Ub at, bool writes) {
     trace({name_of(at), "[", at.offset / size_of(at.type), "]"});
     Region region(at, size_of(at.type), SCALAR, writes);
     if (region.start == NONE) halt();
+    // The compiler makes the scalar unit wait for the pipes that use this element, and all later calls with
+    // it.
+    const Uses& uses = core->uses[region.start / BLOCK];
+    for (int pipe = 0; pipe < PIPES; ++pipe) {
+        uint32_t last = std::max(uses.at[pipe][true], writes ? uses.at[pipe][false] : 0);
+        for (Clock& known : core->knows) known.at[pipe] = std::max(known.at[pipe], last);
+    }
     return region;
 }
 
@@ -247,7 +278,9 @@ Tensor& element_at(Site site, Gm at, bool writes) {
     return tensor;
 }
 
-void never_written(const char* name) { fault("uninitialized", name, {"an element of ", name, " is read, but never written"}); }
+void never_written(const char* name) {
+    fault("uninitialized", name, {"an element of ", name, " is read, but never written"});
+}
 
 uint64_t get_value(Site site, Ub at) {
     Region region = element_at(site, at, false);

@@ -49,7 +49,10 @@ struct Queue {
 
 struct Core {
     explicit Core(int64_t index)
-        : index(index), ub(launch.ub_bytes, POISON), unset(launch.ub_bytes, 0xff), uses(launch.ub_bytes / BLOCK + 1) {}
+        : index(index),
+          ub(launch.ub_bytes, POISON),
+          unset(launch.ub_bytes, 0xff),
+          uses(launch.ub_bytes / BLOCK + 1) {}
 
     int64_t index, phase = 0, loop = NONE, idle_copies = 0;
     const char* instruction = "";
@@ -66,7 +69,10 @@ struct Core {
     Clock time, knows[PIPES];
     Event flags[64][FLAGS];
     uint8_t taken_flags[64] = {};
-    struct { uint32_t time = 0; int64_t low = INT64_MAX, high = 0; } workspace_uses[2];  // loads, stores
+    struct {
+        uint32_t time = 0;
+        int64_t low = INT64_MAX, high = 0;
+    } workspace_uses[2];  // loads, stores
 
     uint64_t mask[2] = {~0ull, ~0ull}, pad_value = 0;
     bool counter_mode = false, has_pad_value = false, has_deq_scale = false;
@@ -77,7 +83,7 @@ struct Core {
     enum { RUNNING, WAITING, HALTED, DONE } status = RUNNING;
     ucontext_t context;
     uint8_t* stack = nullptr;
-}* core;
+} * core;
 
 ucontext_t scheduler;
 
@@ -88,7 +94,8 @@ void begin(Site site, const char* instruction) { core->site = site, core->instru
 
 void trace(Text details) {
     if (core->index != launch.traced_core || report.trace_lines > TRACE_LINES) return;
-    if (report.trace_lines++ == TRACE_LINES) report.trace += join({"# the trace ends here, past ", TRACE_LINES, " lines\n"});
+    if (report.trace_lines++ == TRACE_LINES)
+        report.trace += join({"# the trace ends here, past ", TRACE_LINES, " lines\n"});
     else report.trace += join({core->instruction, " ", join(details), "  # ", spell(core->site), "\n"});
 }
 
@@ -100,8 +107,9 @@ void fault(const char* code, Part subject, Text text, int64_t bytes = NONE, int6
             return;
         }
     }
-    report.faults.push_back({code, core->instruction, subject.text, join(text), core->site.line ? spell(core->site) : "",
-                             core->index, core->loop, bytes, elements, 1});
+    report.faults.push_back({code, core->instruction, subject.text, join(text),
+                             core->site.line ? spell(core->site) : "", core->index, core->loop, bytes,
+                             elements, 1});
 }
 
 void unsupported(Text what) {
@@ -124,7 +132,9 @@ bool within(const char* what, int64_t value, int64_t low, int64_t high) {
 
 // Events
 
-Pipe pipe_of(int pipe) { return pipe == PIPE_MTE2 ? MTE2 : pipe == PIPE_V ? V : pipe == PIPE_MTE3 ? MTE3 : SCALAR; }
+Pipe pipe_of(int pipe) {
+    return pipe == PIPE_MTE2 ? MTE2 : pipe == PIPE_V ? V : pipe == PIPE_MTE3 ? MTE3 : SCALAR;
+}
 HardEvent reverse(HardEvent kind) { return HardEvent(int(kind) % 8 * 8 + int(kind) / 8); }
 
 Event set_event(HardEvent kind) {
@@ -156,11 +166,14 @@ void barrier(pipe_t pipe) {
 
 void race(const std::string& name, int pipe, bool writes, int other, bool wrote) {
     if (pipe == other) {
-        return fault("race", name, {"two loads into the same part of ", name, " are unordered without PipeBarrier<PIPE_MTE2>"});
+        return fault(
+            "race", name,
+            {"two loads into the same part of ", name, " are unordered without PipeBarrier<PIPE_MTE2>"});
     }
-    fault("race", name, {PIPE_NAMES[pipe], writes ? " writes " : " reads ", name, ", which ", PIPE_NAMES[other],
-                         wrote ? " writes" : " reads", ", with no ", PIPE_NAMES[other], "_", PIPE_NAMES[pipe],
-                         " event between them"});
+    fault("race", name,
+          {PIPE_NAMES[pipe], writes ? " writes " : " reads ", name, ", which ", PIPE_NAMES[other],
+           wrote ? " writes" : " reads", ", with no ", PIPE_NAMES[other], "_", PIPE_NAMES[pipe],
+           " event between them"});
 }
 
 // UB
@@ -173,8 +186,9 @@ Buffer& held(Ub at) {
     Buffer& buffer = core->buffers[at.buffer];
     if (buffer.loop != NONE) core->loop = buffer.loop;
     if (buffer.state != State::HELD) {
-        fault("queue", buffer.name, {"a tensor of ", buffer.name, " is used while it is ",
-                                     buffer.state == State::FREE ? "free" : "queued"});
+        fault("queue", buffer.name,
+              {"a tensor of ", buffer.name, " is used while it is ",
+               buffer.state == State::FREE ? "free" : "queued"});
     }
     return buffer;
 }
@@ -187,11 +201,14 @@ public:
         : bytes(bytes), buffer_(held(at)), pipe_(pipe), writes_(writes), offset_(at.offset) {
         const std::string& name = buffer_.name;
         if (at.offset + bytes > buffer_.bytes) {
-            fault("tile_overflow", name, {bytes, " B at offset ", at.offset, " do not fit ", name, ", a buffer of ",
-                                          buffer_.bytes, " B"}, at.offset + bytes - buffer_.bytes);
+            fault("tile_overflow", name,
+                  {bytes, " B at offset ", at.offset, " do not fit ", name, ", a buffer of ", buffer_.bytes,
+                   " B"},
+                  at.offset + bytes - buffer_.bytes);
         }
         if (pipe != SCALAR && (buffer_.start + at.offset) % alignment) {
-            fault("misaligned", name, {"offset ", at.offset, " B into ", name, " is not on a ", alignment, " B block"});
+            fault("misaligned", name,
+                  {"offset ", at.offset, " B into ", name, " is not on a ", alignment, " B block"});
         }
         start = buffer_.start + at.offset + bytes <= launch.ub_bytes ? buffer_.start + at.offset : NONE;
     }
@@ -207,7 +224,9 @@ public:
             for (int other : {V, MTE2, MTE3}) {  // V first: its event would order the load before it too
                 for (int wrote = !writes_; wrote < 2; ++wrote) {
                     uint32_t then = uses.at[other][wrote];
-                    if (then <= core->knows[pipe_].at[other] || (other == pipe_ && (pipe_ != MTE2 || then == now))) continue;
+                    if (then <= core->knows[pipe_].at[other] ||
+                        (other == pipe_ && (pipe_ != MTE2 || then == now)))
+                        continue;
                     if (!raced_[other][wrote]) race(buffer_.name, pipe_, writes_, other, wrote);
                     raced_[other][wrote] = true;
                 }
@@ -217,7 +236,9 @@ public:
         return *this;
     }
 
-    bool overlaps(const Region& other) const { return start < other.start + other.bytes && other.start < start + bytes; }
+    bool overlaps(const Region& other) const {
+        return start < other.start + other.bytes && other.start < start + bytes;
+    }
     uint8_t* data() const { return core->ub.data() + start; }
     uint8_t* unset() const { return core->unset.data() + start; }
 
@@ -230,7 +251,9 @@ private:
     int64_t offset_;
 };
 
-Region vector_region(Ub at, int64_t bytes, bool writes) { return Region(at, bytes, V, writes).touch(0, bytes); }
+Region vector_region(Ub at, int64_t bytes, bool writes) {
+    return Region(at, bytes, V, writes).touch(0, bytes);
+}
 
 void poison(int64_t start, int64_t bytes) {
     if ((bytes = std::min(bytes, launch.ub_bytes - start)) <= 0) return;

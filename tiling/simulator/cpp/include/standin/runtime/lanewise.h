@@ -19,13 +19,15 @@ struct Lanes {
 };
 
 Lanes lanes_of(const Rule& rule, Span span, int per_repeat) {
-    if (!span.is_masked) return restore_mask(), Lanes{checked_count(rule, span.count, per_repeat), per_repeat};
+    if (!span.is_masked)
+        return restore_mask(), Lanes{checked_count(rule, span.count, per_repeat), per_repeat};
     if (rule.whole_repeats) return {span.count * per_repeat, per_repeat};
     if (span.sets_mask) {
         if (!span.mask.is_bits && !core->counter_mode) within("the mask", span.mask.low, 0, per_repeat);
         set_mask(span.mask);
     }
-    if (core->counter_mode) return {checked_count(rule, std::min<int32_t>(core->mask[0], 1 << 24), per_repeat), per_repeat};
+    if (core->counter_mode)
+        return {checked_count(rule, std::min<int32_t>(core->mask[0], 1 << 24), per_repeat), per_repeat};
     return {span.count * per_repeat, per_repeat, {core->mask[0], core->mask[1]}};
 }
 
@@ -36,11 +38,13 @@ public:
         : operand_(operand), per_repeat_(lanes.per_repeat), size_(size) {
         if (operand.is_scalar) return;
         if (operand.repeat == NONE) {
-            regions_.push_back(vector_region(operand.at, size ? lanes.total * size : (lanes.total + 7) / 8, writes));
+            regions_.push_back(
+                vector_region(operand.at, size ? lanes.total * size : (lanes.total + 7) / 8, writes));
             return;
         }
         int64_t extent = 0;
-        for (int64_t i = 0; i < lanes.total; ++i) extent = lanes.has(i) ? std::max(extent, offset(i) + size) : extent;
+        for (int64_t i = 0; i < lanes.total; ++i)
+            extent = lanes.has(i) ? std::max(extent, offset(i) + size) : extent;
         regions_.push_back(Region(operand.at, extent, V, writes));
         for (int64_t i = 0; i < lanes.total; ++i) {
             if (lanes.has(i)) regions_[0].touch(offset(i), size);
@@ -54,7 +58,9 @@ public:
         return size_ ? read(regions_[0], offset(i), size_) : read_bit(regions_[0], i);
     }
 
-    void put(int64_t i, Cell cell) const { size_ ? write(regions_[0], offset(i), size_, cell) : write_bit(regions_[0], i, cell); }
+    void put(int64_t i, Cell cell) const {
+        size_ ? write(regions_[0], offset(i), size_, cell) : write_bit(regions_[0], i, cell);
+    }
 
 private:
     int64_t offset(int64_t i) const {
@@ -87,7 +93,8 @@ bool is_supported(const Rule& rule, Kind kind, Type result, Type type, int mode)
         if (has_cast(launch.arch, type, result, RoundMode(mode))) return true;
         return unsupported({"Cast from ", type, " to ", result, " in mode CAST_", MODES[mode % 7]}), false;
     }
-    if (kind == Kind::COMPARES && AscendC::CMPMODE(mode) != AscendC::CMPMODE::EQ && rules_for(launch.arch).equality_only & bit(type)) {
+    if (kind == Kind::COMPARES && AscendC::CMPMODE(mode) != AscendC::CMPMODE::EQ &&
+        rules_for(launch.arch).equality_only & bit(type)) {
         return unsupported({rule.name, " for ", type, " in any mode but EQ"}), false;
     }
     if (kind == Kind::ACCUMULATES && result != type && (result != Type::float32_ || type != Type::float16_)) {
@@ -129,17 +136,19 @@ void lanewise(Site site, const char* name, Operand dst, Operands operands, Span 
         Cell a = in[0].get(reuses_bits ? i % lanes.per_repeat : i), b = in.size() > 1 ? in[1].get(i) : Cell{};
         Cell cell{a.bits, size == result_size ? a.unset | b.unset : spoiled(a.unset | b.unset)};
         switch (kind) {
-        case Kind::COMPUTES: cell.bits = apply(*meaning, type, type, a.bits, b.bits); break;
-        case Kind::ACCUMULATES:
-            b = {apply(*meaning, result, type, a.bits, b.bits)}, a = out.get(i);
-            cell = {apply(add, result, result, a.bits, b.bits), cell.unset | a.unset};
-            break;
-        case Kind::COUNTS: cell.bits = is_float(type) ? bits_of(type, real_of(type, a.bits) + i) : a.bits + i; break;
-        case Kind::MOVES: break;
-        case Kind::CASTS: cell.bits = cast(result, type, RoundMode(mode), a.bits); break;
-        case Kind::SCALES: cell.bits = bits_of(result, double(int32_t(a.bits)) * core->deq_scale); break;
-        case Kind::COMPARES: cell.bits = compare(AscendC::CMPMODE(mode), type, a.bits, b.bits); break;
-        case Kind::SELECTS: cell = a.bits ? b : in[2].get(i), cell.unset |= spoiled(a.unset); break;
+            case Kind::COMPUTES: cell.bits = apply(*meaning, type, type, a.bits, b.bits); break;
+            case Kind::ACCUMULATES:
+                b = {apply(*meaning, result, type, a.bits, b.bits)}, a = out.get(i);
+                cell = {apply(add, result, result, a.bits, b.bits), cell.unset | a.unset};
+                break;
+            case Kind::COUNTS:
+                cell.bits = is_float(type) ? bits_of(type, real_of(type, a.bits) + i) : a.bits + i;
+                break;
+            case Kind::MOVES: break;
+            case Kind::CASTS: cell.bits = cast(result, type, RoundMode(mode), a.bits); break;
+            case Kind::SCALES: cell.bits = bits_of(result, double(int32_t(a.bits)) * core->deq_scale); break;
+            case Kind::COMPARES: cell.bits = compare(AscendC::CMPMODE(mode), type, a.bits, b.bits); break;
+            case Kind::SELECTS: cell = a.bits ? b : in[2].get(i), cell.unset |= spoiled(a.unset); break;
         }
         out.put(i, cell);
     }
@@ -153,8 +162,10 @@ void library(Site site, const char* name, Ub dst, Operands operands, const Ub* t
         Region region = vector_region(*temporary, REPEAT_BYTES, true);
         if (region.start != NONE) poison(region.start, region.bytes);
     } else if (int64_t lacking = core->allocated + REPEAT_BYTES - launch.ub_bytes; lacking > 0) {
-        fault("ub_overflow", "temporary", {name, " needs at least ", REPEAT_BYTES, " B of free UB, and the buffers take ",
-                                           core->allocated, " B of ", launch.ub_bytes}, lacking);
+        fault("ub_overflow", "temporary",
+              {name, " needs at least ", REPEAT_BYTES, " B of free UB, and the buffers take ",
+               core->allocated, " B of ", launch.ub_bytes},
+              lacking);
     }
 }
 

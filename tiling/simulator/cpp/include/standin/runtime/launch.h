@@ -14,7 +14,8 @@ struct Tensor {
     int64_t role, bytes, itemsize;
     std::vector<uint64_t> shape;
     uint8_t *data, *unset;  // a set bit of `unset` has never been written; an input has none
-    size_t last_scalar[2] = {SIZE_MAX, SIZE_MAX};  // the rows of the log that the next scalar access may extend
+    size_t last_scalar[2] = {SIZE_MAX,
+                             SIZE_MAX};  // the rows of the log that the next scalar access may extend
 };
 
 struct TensorList {
@@ -29,6 +30,8 @@ struct Launch {
     std::vector<Tensor> tensors;  // the workspace is the last
     std::vector<TensorList> lists;
     std::vector<void*> arguments;
+    std::string first_key;  // that the kernel has a branch for
+    bool key_matched = false;
 } launch;
 
 uint8_t* map_bytes(int64_t size, uintptr_t hint = 0) {
@@ -91,14 +94,16 @@ void* make_list(List list) {
 void read_launch() {
     Reader reader("launch");
     launch.platform = reader.bytes();
-    for (int64_t* value : {&launch.arch, &launch.cores, &launch.ub_bytes, &launch.has_datacopypad,
-                           &launch.block_dim, &launch.tiling_key, &launch.traced_core, &launch.time_limit_ms}) {
+    for (int64_t* value :
+         {&launch.arch, &launch.cores, &launch.ub_bytes, &launch.has_datacopypad, &launch.block_dim,
+          &launch.tiling_key, &launch.traced_core, &launch.time_limit_ms}) {
         *value = reader.number();
     }
     launch.tiling = reader.bytes();
     // Tensors lie far apart, so that the nearest to a stray address is the one it was computed from.
     int64_t count = reader.number(), spacing = (1ll << 45) / count >> 21 << 21;
-    for (int64_t i = 0; i < count; ++i) launch.tensors.push_back(read_tensor(reader, (1ll << 44) + i * spacing));
+    for (int64_t i = 0; i < count; ++i)
+        launch.tensors.push_back(read_tensor(reader, (1ll << 44) + i * spacing));
     for (int64_t left = reader.number(); left; --left) {
         List list{int(reader.number()), int(reader.number())};
         if (list.size == 0) launch.arguments.push_back(launch.tiling.data());
@@ -109,14 +114,16 @@ void read_launch() {
 Gm gm_at(const void* address, Type type) {
     for (const TensorList& list : launch.lists) {
         if (list.words.data() != address) continue;
-        refuse("inputs", {"the entry has one parameter for ", list.tensors.size, " tensors, and uses it as a tensor, ",
-                          "not as a list; give as many `inputs` and `outputs` as it takes"});
+        refuse("inputs",
+               {"the entry has one parameter for ", list.tensors.size, " tensors, and uses it as a tensor, ",
+                "not as a list; give as many `inputs` and `outputs` as it takes"});
     }
     Gm nearest{NONE, 0, type};
     uint64_t least = UINT64_MAX;
     for (size_t i = 0; address && i < launch.tensors.size(); ++i) {
         int64_t offset = uintptr_t(address) - uintptr_t(launch.tensors[i].data);
-        uint64_t distance = offset < 0 ? -uint64_t(offset) : std::max<int64_t>(offset - launch.tensors[i].bytes, 0);
+        uint64_t distance =
+            offset < 0 ? -uint64_t(offset) : std::max<int64_t>(offset - launch.tensors[i].bytes, 0);
         if (distance < least) least = distance, nearest = {int(i), offset, type};
     }
     return nearest;
@@ -128,7 +135,13 @@ void* address_of(Gm at) {
 
 void* workspace_address() { return launch.tensors.back().data; }
 int64_t block_count() { return launch.block_dim; }
-bool tiling_key_is(uint64_t key) { return key == uint64_t(launch.tiling_key); }
+
+bool tiling_key_is(uint64_t key) {
+    bool matches = key == uint64_t(launch.tiling_key);
+    launch.key_matched |= matches;
+    if (launch.first_key.empty()) launch.first_key = std::to_string(key);
+    return matches;
+}
 
 // A list of one is passed as the tensor itself, since an entry's signature does not tell the two apart.
 List list_at(const void* address) {
@@ -141,7 +154,8 @@ List list_at(const void* address) {
 void read_tiling(Site site, void* into, const void* from, size_t size) {
     size_t given = launch.tiling.size();
     if (from != launch.tiling.data()) {
-        refuse("source", {spell(site), " reads tiling data from an address that is not the entry's last argument"});
+        refuse("source",
+               {spell(site), " reads tiling data from an address that is not the entry's last argument"});
     }
     if (round_up(size, 8) != round_up(given, 8)) {
         refuse("struct", {spell(site), " reads a tiling struct of ", size, " B, but the plan's has ", given,

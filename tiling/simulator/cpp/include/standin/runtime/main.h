@@ -20,7 +20,8 @@ void sync_all(Site site) {
     begin(site, "SyncAll");
     trace({"after phase ", core->phase});
     if (launch.block_dim > launch.cores && core->index == 0) {
-        fault("block_dim", "", {launch.block_dim, " blocks on ", launch.cores, " cores never all reach SyncAll"});
+        fault("block_dim", "",
+              {launch.block_dim, " blocks on ", launch.cores, " cores never all reach SyncAll"});
     }
     core->status = Core::WAITING;
     swapcontext(&core->context, &scheduler);
@@ -28,7 +29,9 @@ void sync_all(Site site) {
     barrier(PIPE_ALL);
 }
 
-void trap(Site site) { refuse("source", {"the kernel calls Trap at ", spell(site), " on core ", core->index}); }
+void trap(Site site) {
+    refuse("source", {"the kernel calls Trap at ", spell(site), " on core ", core->index});
+}
 
 void run_core() {
     entry(launch.arguments.data());
@@ -65,7 +68,8 @@ void run_cores() {
     for (int64_t index = 0; index < launch.block_dim; ++index) advance(start_core(index));
     while (!waiting.empty()) {
         if (core = waiting[0]; ended != NONE) {
-            fault("race", "", {"core ", ended, " ends without reaching this SyncAll, so the others would wait forever"});
+            fault("race", "",
+                  {"core ", ended, " ends without reaching this SyncAll, so the others would wait forever"});
         }
         resumed.swap(waiting), waiting.clear();
         for (Core* next : resumed) advance(next);
@@ -73,10 +77,12 @@ void run_cores() {
     core = nullptr;
 }
 
-// A store through a plain pointer is in no log. It shows as an element that has changed, yet counts as unwritten.
+// A store through a plain pointer is in no log. It shows as an element that has changed, yet counts as
+// unwritten.
 void log_plain_stores(int number) {
     const Tensor& tensor = launch.tensors[number];
-    for (int64_t at = 0, size = std::min<int64_t>(tensor.itemsize, 8), end = NONE; at < tensor.bytes; at += size) {
+    for (int64_t at = 0, size = std::min<int64_t>(tensor.itemsize, 8), end = NONE; at < tensor.bytes;
+         at += size) {
         uint64_t ones = ~0ull >> (64 - 8 * size);
         if (read_bits(tensor.unset + at, size) != ones || read_bits(tensor.data + at, size) == ones) continue;
         if (at != end) report.accesses.push_back({number, WRITES, at, 0, 1, 0, 0, NONE, 0, SET_VALUE});
@@ -89,9 +95,11 @@ void on_signal(int number) {
     char text[1024];
     const char* file = core ? core->site.file : "";
     if (const char* slash = strrchr(file, '/')) file = slash + 1;
-    int size = !core ? 0 : !core->site.line ? snprintf(text, sizeof text, " on core %ld", long(core->index))
-        : snprintf(text, sizeof text, " on core %ld, whose last call was %s at %.200s:%d", long(core->index),
-                   core->instruction, file, core->site.line);
+    int size = !core ? 0
+               : !core->site.line
+                   ? snprintf(text, sizeof text, " on core %ld", long(core->index))
+                   : snprintf(text, sizeof text, " on core %ld, whose last call was %s at %.200s:%d",
+                              long(core->index), core->instruction, file, core->site.line);
     int position = creat("position", 0600);
     [[maybe_unused]] ssize_t written = ::write(position, text, size);
     raise(number);
@@ -103,7 +111,8 @@ void watch() {
     sigaltstack(&spare, nullptr);
     struct sigaction action {};
     action.sa_handler = on_signal, action.sa_flags = SA_ONSTACK | SA_RESETHAND | SA_NODEFER;
-    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM}) sigaction(number, &action, nullptr);
+    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM})
+        sigaction(number, &action, nullptr);
     rlimit no_dump{0, 0};
     setrlimit(RLIMIT_CORE, &no_dump);
     itimerval limit{{0, 0}, {launch.time_limit_ms / 1000, launch.time_limit_ms % 1000 * 1000}};
@@ -115,12 +124,18 @@ void watch() {
 int main(int argc, char** argv) {
     using namespace standin;
     if (argc != 3) return 2;
+    setvbuf(stdout, nullptr, _IOLBF, 0);  // what a kernel prints before it crashes is not lost
     read_launch();
     watch();
     void* library = dlopen(argv[1], RTLD_NOW);
     entry = library ? (void (*)(void**))dlsym(library, argv[2]) : nullptr;
     if (!entry) refuse("source", {"the kernel cannot be loaded: ", dlerror()});
     run_cores();
+    if (!launch.first_key.empty() && !launch.key_matched && report.accesses.empty()) {
+        refuse("tiling_key",
+               {"the kernel has no branch for key ", std::to_string(uint64_t(launch.tiling_key)),
+                "; give one that it has, such as ", launch.first_key});
+    }
     for (size_t i = 0; i < launch.tensors.size(); ++i) {
         const Tensor& tensor = launch.tensors[i];
         if (tensor.role == OUTPUT) log_plain_stores(i), save("outputs", tensor.data, tensor.bytes, "ab");

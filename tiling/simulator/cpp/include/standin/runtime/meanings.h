@@ -15,7 +15,9 @@ struct Cell {
 };
 
 constexpr bool is_float(Type type) { return facts(type).kind == 'f'; }
-constexpr Format format_of(Type type) { return type == Type::float16_ ? HALF : type == Type::bfloat16_ ? BFLOAT : SINGLE; }
+constexpr Format format_of(Type type) {
+    return type == Type::float16_ ? HALF : type == Type::bfloat16_ ? BFLOAT : SINGLE;
+}
 
 inline uint64_t read_bits(const uint8_t* from, int size) {
     uint64_t bits = 0;
@@ -63,17 +65,17 @@ constexpr Meaning MEANINGS[] = {
     {"Rsqrt", REAL(1 / sqrt(a)), nullptr},
     {"Reciprocal", REAL(1 / a), INTEGER(a ? 1 / a : 0)},
     {"Relu", REAL(a < 0 ? 0 : a), INTEGER(a < 0 ? 0 : a)},
-    {"LeakyRelu", REAL(signbit(a) ? a * b : a), nullptr},
+    {"LeakyRelu", REAL(signbit(a) ? a* b : a), nullptr},
     {"Add Adds CreateVecIndex ReduceSum", REAL(a + b), INTEGER(a + b)},
     {"Sub", REAL(a - b), INTEGER(a - b)},
-    {"Mul Muls Axpy MulAddDst", REAL(a * b), INTEGER(uint64_t(a) * uint64_t(b))},
+    {"Mul Muls Axpy MulAddDst", REAL(a* b), INTEGER(uint64_t(a) * uint64_t(b))},
     {"Div", REAL(a / b), INTEGER(b ? a / b : 0)},
     {"Max Maxs ReduceMax", REAL(a >= b || a != a ? a : b), INTEGER(a > b ? a : b)},
     {"Min Mins ReduceMin", REAL(a <= b || a != a ? a : b), INTEGER(a < b ? a : b)},
     {"Not", nullptr, INTEGER(~a)},
-    {"And", nullptr, INTEGER(a & b)},
+    {"And", nullptr, INTEGER(a& b)},
     {"Or", nullptr, INTEGER(a | b)},
-    {"ShiftLeft", nullptr, INTEGER(b < 0 || b > 63 ? 0 : uint64_t(a) << b)},
+    {"ShiftLeft", nullptr, INTEGER(b<0 || b> 63 ? 0 : uint64_t(a) << b)},
     {"ShiftRight", nullptr, INTEGER(a >> (b < 0 || b > 64 ? 64 : b))},
     {"Atan", REAL(atan(a)), nullptr},
     {"Ceil", REAL(ceil(a)), nullptr},
@@ -116,7 +118,7 @@ inline uint64_t apply(const Meaning& meaning, Type result, Type type, uint64_t a
 // Unlike IEEE 754, the chip finds NaN unequal to nothing.
 template <class T>
 bool holds(AscendC::CMPMODE mode, T a, T b) {
-    bool outcomes[] = {a < b, a > b, a == b, a <= b, a >= b, a < b || a > b};
+    bool outcomes[] = {a<b, a> b, a == b, a <= b, a >= b, a < b || a > b};
     return outcomes[int(mode) % 6];
 }
 

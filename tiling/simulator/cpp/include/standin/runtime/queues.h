@@ -10,7 +10,8 @@ void check_buffers() {
     begin(Site("", 0), "InitBuffer");
     core->loop = NONE;
     if (int64_t excess = core->allocated - launch.ub_bytes; excess > 0) {
-        fault("ub_overflow", "", {"the buffers take ", core->allocated, " B, and UB has ", launch.ub_bytes, " B"}, excess);
+        fault("ub_overflow", "",
+              {"the buffers take ", core->allocated, " B, and UB has ", launch.ub_bytes, " B"}, excess);
     }
     int total = 0, in = 0, out = 0, most = rules_for(launch.arch).queue_buffers;
     for (size_t i = core->first_live_queue; i < core->queues.size(); ++i) {
@@ -21,8 +22,11 @@ void check_buffers() {
         out += queue.route == HardEvent::MTE2_V ? 0 : queue.count;
     }
     if (total > MAX_BUFFERS) fault("queue", "", {total, " buffers; a kernel has at most ", MAX_BUFFERS});
-    if (in > most) fault("queue", "VECIN", {"the VECIN queues have ", in, " buffers, and share ", most, " event ids"});
-    if (out > most) fault("queue", "VECOUT", {"the VECOUT queues have ", out, " buffers, and share ", most, " event ids"});
+    if (in > most)
+        fault("queue", "VECIN", {"the VECIN queues have ", in, " buffers, and share ", most, " event ids"});
+    if (out > most)
+        fault("queue", "VECOUT",
+              {"the VECOUT queues have ", out, " buffers, and share ", most, " event ids"});
 }
 
 void reset_pipe() {
@@ -45,7 +49,8 @@ void* current_pipe() { return core->pipe; }
 
 void open_pipe(Site site, void* pipe) {
     begin(site, "TPipe");
-    if (core->pipe && core->pipe != pipe) fault("queue", "", {"a second TPipe is made while the first is alive"});
+    if (core->pipe && core->pipe != pipe)
+        fault("queue", "", {"a second TPipe is made while the first is alive"});
     else core->pipe = pipe;
 }
 
@@ -59,10 +64,13 @@ int init_buffer(Site site, HardEvent route, int depth, int count, uint32_t bytes
     int64_t size = int32_t(bytes) > 0 ? round_up(bytes, BLOCK) : 0;
     if (!size || !count) fault("bad_count", name, {name, " is given ", count, " x ", int32_t(bytes), " B"});
     trace({name, ", ", count, " x ", size, " B at ", core->allocated});
+    if (core->buffers.size() >> 20)
+        refuse("source", {"the kernel was stopped after a million buffers, at ", spell(site)});
     int id = core->queues.size();
     core->queues.push_back({route, depth, int(core->buffers.size()), count, true, 0, 0, {}});
     for (int i = 0; i < count; ++i, core->allocated += size) {
-        core->buffers.push_back({name, core->allocated, size, id, depth == NONE ? State::HELD : State::FREE, {}});
+        core->buffers.push_back(
+            {name, core->allocated, size, id, depth == NONE ? State::HELD : State::FREE, {}});
     }
     return id;
 }
@@ -156,7 +164,8 @@ int deque(Site site, int id, HardEvent kind, int wanted) {
     queue.queued.erase(found);
     Buffer& buffer = core->buffers[index];
     if (buffer.loop != NONE) core->loop = buffer.loop;
-    if (buffer.event.kind != kind) fault("queue", name, {"EnQue and DeQue of ", name, " name different positions"});
+    if (buffer.event.kind != kind)
+        fault("queue", name, {"EnQue and DeQue of ", name, " name different positions"});
     wait_event(buffer.event);
     buffer.state = State::HELD;
     return index;
@@ -205,14 +214,16 @@ Event& flag_at(Site site, const char* instruction, HardEvent kind, int id) {
 
 void set_flag(Site site, HardEvent kind, int id) {
     Event& flag = flag_at(site, "SetFlag", kind, id);
-    if (flag.is_set) fault("queue", spell(kind), {"flag ", id, " of ", spell(kind), " is set twice with no wait between"});
+    if (flag.is_set)
+        fault("queue", spell(kind), {"flag ", id, " of ", spell(kind), " is set twice with no wait between"});
     flag = set_event(kind);
 }
 
 void wait_flag(Site site, HardEvent kind, int id) {
     Event& flag = flag_at(site, "WaitFlag", kind, id);
     if (!flag.is_set) {
-        fault("queue", spell(kind), {"flag ", id, " of ", spell(kind), " is not set, so the core would wait forever"});
+        fault("queue", spell(kind),
+              {"flag ", id, " of ", spell(kind), " is not set, so the core would wait forever"});
         halt();
     }
     wait_event(flag);
@@ -222,7 +233,8 @@ void check_flags() {
     begin(Site("", 0), "SetFlag");
     for (auto& flags : core->flags) {
         for (const Event& flag : flags) {
-            if (flag.is_set) fault("queue", spell(flag.kind), {"a flag of ", spell(flag.kind), " is never waited for"});
+            if (flag.is_set)
+                fault("queue", spell(flag.kind), {"a flag of ", spell(flag.kind), " is never waited for"});
         }
     }
 }

@@ -11,21 +11,26 @@ void gather(Site site, Ub dst, Ub src, Ub offsets, int64_t base, int64_t count) 
     int size = size_of(dst.type);
     if (!takes(rule, dst.type) || !issue(rule, dst, checked_count(rule, count, REPEAT_BYTES / size))) return;
     int64_t reach = std::max<int64_t>(buffer_bytes(src.buffer) - src.offset, size), highest = 0;
-    Region from = vector_region(src, reach, false), index = vector_region(offsets, count * 4, false);
-    Region to = vector_region(dst, count * size, true);
-    if (from.start == NONE || index.start == NONE || to.start == NONE) return;
+    Region index = vector_region(offsets, count * 4, false);
+    if (index.start == NONE) return;
+    for (int64_t i = 0; i < count; ++i)
+        highest = std::max<int64_t>(highest, base + read(index, i * 4, 4).bits);
+    Region from = vector_region(src, std::min(reach, highest + size), false),
+           to = vector_region(dst, count * size, true);
+    if (from.start == NONE || to.start == NONE) return;
     check_overlap(rule, from, to), check_overlap(rule, index, to);
     bool aligned = true;
     for (int64_t i = 0; i < count; ++i) {
         Cell offset = read(index, i * 4, 4);
         int64_t at = base + offset.bits;
-        aligned &= at % size == 0, highest = std::max(highest, at);
-        Cell cell = read(from, std::min(at, reach - size) / size * size, size);
+        aligned &= at % size == 0;
+        Cell cell = read(from, std::min(at, from.bytes - size) / size * size, size);
         write(to, i * size, size, {cell.bits, cell.unset | spoiled(offset.unset)});
     }
     if (!aligned) fault("misaligned", "offsets", {"an offset is no multiple of the element's ", size, " B"});
     if (highest >= reach) {
-        fault("tile_overflow", "offsets", {"an offset of ", highest, " B is outside the source, a buffer of ", reach, " B"});
+        fault("tile_overflow", "offsets",
+              {"an offset of ", highest, " B is outside the source, a buffer of ", reach, " B"});
     }
 }
 
@@ -34,28 +39,36 @@ bool pattern_keeps(int pattern, int64_t lane) {
     return pattern == 7 || (pattern <= 2 ? lane % 2 == pattern - 1 : lane % 4 == pattern - 3);
 }
 
-uint64_t gather_mask(Site site, Ub dst, Ub src, Operand pattern, bool counter, int64_t mask, AscendC::GatherMaskParams p) {
+uint64_t gather_mask(Site site, Ub dst, Ub src, Operand pattern, bool counter, int64_t mask,
+                     AscendC::GatherMaskParams p) {
     begin(site, "GatherMask");
     Rule rule = rule_for(launch.arch, "GatherMask");
     rule.scratch &= pattern.is_scalar;
     restore_mask();
     if (!takes(rule, dst.type)) return 0;
     if (pattern.is_scalar && !within("the pattern", pattern.bits, 1, launch.arch == 2002 ? 6 : 7)) return 0;
-    int64_t size = size_of(dst.type), lanes = counter ? int32_t(mask) : REPEAT_BYTES / size, repeats = p.repeatTimes;
+    int64_t size = size_of(dst.type), lanes = counter ? int32_t(mask) : REPEAT_BYTES / size,
+            repeats = p.repeatTimes;
     if (counter && launch.arch == 2002) repeats = 1;  // there the mask is the total
     rule.whole_repeats = false;
     if (!issue(rule, dst, checked_count(rule, lanes * repeats, REPEAT_BYTES / size))) return 0;
 
-    auto place = [&](int64_t repeat, int64_t lane) { return strided(repeat, lane * size, p.src0BlockStride, p.src0RepeatStride); };
+    auto place = [&](int64_t repeat, int64_t lane) {
+        return strided(repeat, lane * size, p.src0BlockStride, p.src0RepeatStride);
+    };
     int64_t last_block = std::max<int64_t>(round_up(lanes * size, BLOCK) - BLOCK, 1) - 1;
-    Region from = vector_region(src, std::max(place(repeats - 1, lanes - 1), place(repeats - 1, last_block / size)) + size, false);
+    Region from = vector_region(
+        src, std::max(place(repeats - 1, lanes - 1), place(repeats - 1, last_block / size)) + size, false);
     int64_t bits_pitch = p.src1RepeatStride * BLOCK * 8;
-    Region bits = pattern.is_scalar ? from : vector_region(pattern.at, ((repeats - 1) * bits_pitch + lanes + 7) / 8, false);
+    Region bits = pattern.is_scalar
+                      ? from
+                      : vector_region(pattern.at, ((repeats - 1) * bits_pitch + lanes + 7) / 8, false);
     if (from.start == NONE || bits.start == NONE) return 0;
     std::vector<Cell> kept;
-    for (int64_t repeat = 0; repeat < repeats && int64_t(kept.size()) <= launch.ub_bytes; ++repeat) {
-        for (int64_t lane = 0; lane < lanes; ++lane) {
-            Cell keeps = pattern.is_scalar ? Cell{pattern_keeps(pattern.bits, lane)} : read_bit(bits, repeat * bits_pitch + lane);
+    for (int64_t repeat = 0; repeat < repeats; ++repeat) {
+        for (int64_t lane = 0; lane < lanes && int64_t(kept.size()) <= launch.ub_bytes; ++lane) {
+            Cell keeps = pattern.is_scalar ? Cell{pattern_keeps(pattern.bits, lane)}
+                                           : read_bit(bits, repeat * bits_pitch + lane);
             Cell cell = read(from, place(repeat, lane), size);
             if (keeps.bits) kept.push_back({cell.bits, cell.unset | spoiled(keeps.unset)});
         }
@@ -74,14 +87,33 @@ void spread(Site site, Operand dst, Ub src, int repeats) {
     if (!takes(rule, src.type) || !issue(rule, dst.at, repeats * 8)) return;
     int size = size_of(src.type);
     Region from = vector_region(src, repeats * 8 * size, false);
-    Region to = vector_region(dst.at, strided(repeats - 1, REPEAT_BYTES - 1, dst.block, dst.repeat) + 1, true);
+    Region to =
+        vector_region(dst.at, strided(repeats - 1, REPEAT_BYTES - 1, dst.block, dst.repeat) + 1, true);
     if (from.start == NONE || to.start == NONE) return;
     check_overlap(rule, from, to);
     for (int i = 0; i < repeats * 8; ++i) {
         for (int at = 0; at < BLOCK; at += size) {
-            write(to, strided(i / 8, i % 8 * BLOCK + at, dst.block, dst.repeat), size, read(from, i * size, size));
+            write(to, strided(i / 8, i % 8 * BLOCK + at, dst.block, dst.repeat), size,
+                  read(from, i * size, size));
         }
     }
+}
+
+// The source is one column, repeated along each row, or else one row.
+void broadcast(Site site, Ub dst, Ub src, int64_t rows, int64_t columns, bool along_rows) {
+    begin(site, "Broadcast");
+    Rule rule = rule_for(launch.arch, "Broadcast");
+    int64_t size = size_of(src.type), count = rows >> 24 || columns >> 24 ? INT32_MAX : rows * columns;
+    if (!takes(rule, src.type) || !issue(rule, dst, count)) return;
+    if (!along_rows && launch.arch != 3510 && columns * size % BLOCK) {
+        fault("misaligned", "", {"a row of ", columns * size, " B is no whole number of blocks"});
+    }
+    Region from = vector_region(src, (along_rows ? rows : columns) * size, false),
+           to = vector_region(dst, count * size, true);
+    if (from.start == NONE || to.start == NONE) return;
+    check_overlap(rule, from, to);
+    for (int64_t i = 0; i < count; ++i)
+        write(to, i * size, size, read(from, (along_rows ? i / columns : i % columns) * size, size));
 }
 
 // A binary tree within each repeat, and then the repeats in turn.
@@ -97,7 +129,9 @@ void reduce(Site site, const char* name, Ub dst, Ub src, Ub work, int64_t count,
     to.touch(0, to.bytes);
     if (from.start == NONE || to.start == NONE) return;
     const Meaning& meaning = *meaning_of(name);
-    auto combine = [&](Cell a, Cell b) { return Cell{apply(meaning, type, type, a.bits, b.bits), spoiled(a.unset | b.unset)}; };
+    auto combine = [&](Cell a, Cell b) {
+        return Cell{apply(meaning, type, type, a.bits, b.bits), spoiled(a.unset | b.unset)};
+    };
     Cell total, lanes[REPEAT_BYTES];
     for (int64_t first = 0; first < count; first += per_repeat) {
         int width = std::min<int64_t>(per_repeat, count - first);
@@ -110,7 +144,9 @@ void reduce(Site site, const char* name, Ub dst, Ub src, Ub work, int64_t count,
     uint64_t index = 0;
     for (; with_index && int64_t(index) + 1 < count; ++index) {
         uint64_t bits = read(from, index * size, size).bits;
-        if (compare(AscendC::CMPMODE::EQ, type, bits, total.bits) || !compare(AscendC::CMPMODE::EQ, type, bits, bits)) break;
+        if (compare(AscendC::CMPMODE::EQ, type, bits, total.bits) ||
+            !compare(AscendC::CMPMODE::EQ, type, bits, bits))
+            break;
     }
     write(to, 0, size, total);
     if (with_index) write(to, size, size, {index, total.unset});
@@ -126,7 +162,8 @@ void sort(Site site, const char* name, Ub dst, Ub scores, Ub indices, int repeat
     Type type = scores.type;
     int size = size_of(type), count = repeats * SORT_RUN;
     if (!takes(rule, type) || !within("repeatTime", repeats, 0, 255) || !issue(rule, dst, count)) return;
-    Region values = vector_region(scores, count * size, false), labels = vector_region(indices, count * 4, false);
+    Region values = vector_region(scores, count * size, false),
+           labels = vector_region(indices, count * 4, false);
     Region to = vector_region(dst, count * RECORD_BYTES, true);
     if (values.start == NONE || labels.start == NONE || to.start == NONE) return;
     check_overlap(rule, values, to), check_overlap(rule, labels, to);
@@ -155,9 +192,11 @@ void extract(Site site, Ub scores, Ub indices, Ub records, int repeats) {
     begin(site, "Extract");
     Rule rule = rule_for(launch.arch, "Extract");
     int size = size_of(scores.type), count = repeats * SORT_RUN;
-    if (!takes(rule, scores.type) || !within("repeatTime", repeats, 0, 255) || !issue(rule, scores, count)) return;
+    if (!takes(rule, scores.type) || !within("repeatTime", repeats, 0, 255) || !issue(rule, scores, count))
+        return;
     Region from = vector_region(records, count * RECORD_BYTES, false);
-    Region values = vector_region(scores, count * size, true), labels = vector_region(indices, count * 4, true);
+    Region values = vector_region(scores, count * size, true),
+           labels = vector_region(indices, count * 4, true);
     if (from.start == NONE || values.start == NONE || labels.start == NONE) return;
     for (int i = 0; i < count; ++i) {
         Cell score = read(from, i * RECORD_BYTES, size), label = read(from, i * RECORD_BYTES + 4, 4);

@@ -28,7 +28,8 @@ __attribute__((noinline)) std::string join(Text parts) {
     std::string text;
     for (const Part& part : parts) {
         std::string piece = part.text ? part.text : std::to_string(part.number);
-        for (int at = int(piece.size()) - 3; !part.text && at > (part.number < 0); at -= 3) piece.insert(at, ",");
+        for (int at = int(piece.size()) - 3; !part.text && at > (part.number < 0); at -= 3)
+            piece.insert(at, ",");
         text += piece;
     }
     return text;
@@ -76,8 +77,8 @@ void save(const char* name, const void* data, size_t size, const char* mode = "w
 void save_report() {
     std::string lines = join({report.vector_instructions, "\t", report.scalar_accesses, "\n"});
     for (const Fault& f : report.faults) {
-        lines += join({f.code, "\t", f.instruction, "\t", f.text, "\t", f.site, "\t", f.core, "\t", f.loop, "\t",
-                       f.bytes, "\t", f.elements, "\t", f.count, "\n"});
+        lines += join({f.code, "\t", f.instruction, "\t", f.text, "\t", f.site, "\t", f.core, "\t", f.loop,
+                       "\t", f.bytes, "\t", f.elements, "\t", f.count, "\n"});
     }
     save("accesses", report.accesses.data(), report.accesses.size() * sizeof(Access));
     save("trace", report.trace.data(), report.trace.size());

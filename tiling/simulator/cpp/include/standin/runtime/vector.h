@@ -30,12 +30,15 @@ int64_t checked_count(const Rule& rule, int64_t count, int per_repeat) {
         fault("bad_count", "", {"the count is ", count, count ? "" : ", which arch 3510 may not skip"});
     }
     if (int64_t rest = count % per_repeat; rest > 0 && rule.whole_repeats) {
-        fault("misaligned", "", {rule.name, " works in whole repeats of ", per_repeat, " elements, so it leaves out ",
-                                 rest, " of ", count}, NONE, rest);
+        fault("misaligned", "",
+              {rule.name, " works in whole repeats of ", per_repeat, " elements, so it leaves out ", rest,
+               " of ", count},
+              NONE, rest);
         count -= rest;
     }
     if (rule.max_repeats && count / per_repeat > rule.max_repeats) {
-        fault("instruction_limit", "", {count, " elements are ", count / per_repeat, " repeats, and the limit is ", rule.max_repeats});
+        fault("instruction_limit", "",
+              {count, " elements are ", count / per_repeat, " repeats, and the limit is ", rule.max_repeats});
     }
     return count;
 }
@@ -47,17 +50,22 @@ bool issue(const Rule& rule, Ub dst, int64_t count) {
     if (count <= 0) return false;
     core->time.at[V] += 1;
     if (int64_t scratch = rules_for(launch.arch).scratch_address; rule.scratch && core->allocated > scratch) {
-        fault("ub_overflow", "scratch", {rule.name, " uses the ", SCRATCH_BYTES, " B of UB from ", scratch,
-                                         ", and the buffers reach ", core->allocated}, core->allocated - scratch);
+        fault("ub_overflow", "scratch",
+              {rule.name, " uses the ", SCRATCH_BYTES, " B of UB from ", scratch, ", and the buffers reach ",
+               core->allocated},
+              core->allocated - scratch);
         poison(scratch, SCRATCH_BYTES);
     }
     return true;
 }
 
 void check_overlap(const Rule& rule, const Region& source, const Region& target) {
-    if (source.overlaps(target) && (!rule.in_place || source.start != target.start || target.bytes > source.bytes)) {
-        fault("misaligned", "overlap", {"the result overlaps an operand, which ", rule.name,
-              rule.in_place ? " allows only if both start together and the result is no wider" : " never allows"});
+    if (source.overlaps(target) &&
+        (!rule.in_place || source.start != target.start || target.bytes > source.bytes)) {
+        fault("misaligned", "overlap",
+              {"the result overlaps an operand, which ", rule.name,
+               rule.in_place ? " allows only if both start together and the result is no wider"
+                             : " never allows"});
     }
 }
 
@@ -70,7 +78,8 @@ inline void write(const Region& region, int64_t at, int size, Cell cell) {
 }
 
 inline Cell read_bit(const Region& region, int64_t index) {
-    return {uint64_t(region.data()[index / 8] >> index % 8 & 1), uint64_t(region.unset()[index / 8] >> index % 8 & 1)};
+    return {uint64_t(region.data()[index / 8] >> index % 8 & 1),
+            uint64_t(region.unset()[index / 8] >> index % 8 & 1)};
 }
 
 inline void write_bit(const Region& region, int64_t index, Cell cell) {
