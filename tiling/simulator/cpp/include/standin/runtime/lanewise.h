@@ -26,9 +26,10 @@ Lanes lanes_of(const Rule& rule, Span span, int per_repeat) {
         if (!span.mask.is_bits && !core->counter_mode) within("the mask", span.mask.low, 0, per_repeat);
         set_mask(span.mask);
     }
-    if (core->counter_mode)
-        return {checked_count(rule, std::min<int32_t>(core->mask[0], 1 << 24), per_repeat), per_repeat};
-    return {span.count * per_repeat, per_repeat, {core->mask[0], core->mask[1]}};
+    if (!core->counter_mode) return {span.count * per_repeat, per_repeat, {core->mask[0], core->mask[1]}};
+    // In counter mode the mask is the total, except that Copy takes that many in each repeat.
+    int64_t count = checked_count(rule, std::min<int32_t>(core->mask[0], 1 << 24), per_repeat);
+    return among(rule.name, "Copy") ? Lanes{span.count * count, int(count)} : Lanes{count, per_repeat};
 }
 
 // One operand, lane by lane. A `size` of 0 stands for one bit to a lane.
