@@ -1,4 +1,4 @@
-// y = 2 * x, with a planted fault in CopyOut. README.md beside this file has the command that finds it.
+// y = 2 * x, with a planted fault in CopyOut that find_fault.py finds.
 #include "kernel_operator.h"
 #include "scale_tiling.h"
 

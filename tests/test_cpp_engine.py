@@ -1,14 +1,20 @@
 """How the C++ engine takes source, builds it and runs it, and what it says when it cannot."""
 
+import doctest
 import os
+import runpy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
+from typer.testing import CliRunner
 
 import platform_profiles
 import tiling
+from app.cli.options import grouped
+from app.cli.own_kernel import own_kernel, with_arrays
 from tests.cpp import by_key, custom, needs_compiler, private_cache  # noqa: F401
 from tiling.simulator import cpp
 from tiling.simulator.launch import Launch
@@ -41,6 +47,31 @@ def test_the_example_has_its_fault_and_its_fix():
     assert {f.code: f.elements for f in found} == {"gap": 3, "misaligned": None, "mismatch": 3}
     fixed = tiling.simulate(plan, [x], defines={"FIXED": None}, **options)
     assert (fixed.findings, fixed.compared) == ([], True)
+
+
+def test_the_manual_shows_real_output(monkeypatch, capsys):
+    monkeypatch.chdir(EXAMPLES.parent)
+    failed, attempted = doctest.testfile("../docs/cpp-engine.md")
+    assert (failed, attempted > 0) == (0, True)
+    with pytest.raises(SystemExit, match="1"):
+        runpy.run_path("examples/find_fault.py")
+    assert capsys.readouterr().out in (EXAMPLES / "README.md").read_text()
+
+
+def test_the_options_of_the_command(tmp_path):
+    app, results = typer.Typer(), []
+
+    @app.command()
+    @grouped(options=own_kernel)
+    def simulate(options: dict):
+        results.append(tiling.simulate(custom(), **with_arrays(options, custom())))
+
+    (tmp_path / "k.cpp").write_text(writes("A * 10 + B"))
+    np.save(tmp_path / "y.npy", np.array([41], "int32"))
+    words = ["--engine", "cpp", "--source", str(tmp_path / "k.cpp"), "--entry", "k", "--output", "1:int32"]
+    words += ["--define", "A=4", "--define", "B", "--expected", str(tmp_path / "y.npy")]
+    CliRunner().invoke(app, words, catch_exceptions=False)
+    assert (results[0].findings, results[0].compared) == ([], True)
 
 
 def test_a_templated_entry_with_macros_from_its_tensors():
