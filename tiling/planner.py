@@ -48,6 +48,8 @@ def plan(
     operator = ops.get(op)
     attrs = {} if attrs is None else dict(mapping(attrs, "attrs"))
     extra = attrs.pop("extra", None)
+    if not operator.inputs[1]:
+        attrs, shape, dtype, inputs = _described_output(attrs, shape, dtype), None, None, inputs or ()
     settings = resolve(operator, attrs, platform, strategy, cores, tile, buffering)
     planned = operator.plan(settings, _inputs(operator, settings.attrs, shape, dtype, inputs))
     if struct is not None:
@@ -92,6 +94,14 @@ def resolve(
         None if tile is None else whole(tile, "tile", 1),
         None if buffering is None else whole(buffering, "buffering", 1, 2),
     )
+
+
+def _described_output(attrs: dict[str, Any], shape: Any, dtype: Any) -> dict[str, Any]:
+    """For an operator without inputs, `shape` and `dtype` are its attributes of those names."""
+    for name, value in (("shape", shape), ("dtype", dtype)):
+        if value is not None and attrs.setdefault(name, value) is not value:
+            raise TilingError(name, "is given twice, as an argument and in `attrs`")
+    return attrs
 
 
 def _inputs(operator: Operator, attrs: FrozenDict, shape: Any, dtype: Any, inputs: Any) -> Tensors:

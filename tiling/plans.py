@@ -56,7 +56,6 @@ class Variant(ABC):
 
     key: int
     buffering: int
-    workspace_size = 0
     unit: str | None = None  # what the partition counts, if not elements
 
     @property
@@ -73,6 +72,9 @@ class Variant(ABC):
     @abstractmethod
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
         """Judges arrays by a NumPy reference that shares no code with the program."""
+
+    def workspace_size(self, plan: Plan) -> int:
+        return 0
 
     def sample(self, plan: Plan, draw: Callable[[TensorSpec], Any]) -> list[Any]:
         """Random inputs, made with `draw`, on which the operator is defined."""
@@ -148,7 +150,7 @@ class Plan:
 
     @property
     def workspace_size(self) -> int:
-        return self._variant.workspace_size
+        return self._variant.workspace_size(self)
 
     @property
     def buffering(self) -> int:

@@ -26,6 +26,7 @@ from tiling.kernel.program import (
     Program,
     QueueOp,
     Ref,
+    Require,
     SetValue,
     Stage,
     Statement,
@@ -53,9 +54,13 @@ class Builder:
 
     # Memory
 
-    def tensor(self, name: str, role: Literal["input", "output", "workspace"], dtype: DType) -> Ref:
-        """The next kernel argument of this role. `load` and `store` count it in elements of `dtype`."""
-        tensor = Tensor(name, role, len(self._tensors[role]), storage(dtype, self.platform))
+    def tensor(
+        self, name: str, role: Literal["input", "output", "workspace"], dtype: DType, parts: int | None = None
+    ) -> Ref:
+        """The next kernel argument of this role, or a list of `parts` tensors. `copy` counts in `dtype`."""
+        earlier = self._tensors[role]
+        index = earlier[-1].index + (earlier[-1].parts or 1) if earlier else 0
+        tensor = Tensor(name, role, index, storage(dtype, self.platform), parts)
         self._tensors[role].append(tensor)
         return Ref(tensor, dtype)
 
@@ -97,6 +102,9 @@ class Builder:
 
     def stage(self, name: str) -> AbstractContextManager[None]:
         return self._nested(lambda body: Stage(name, body))
+
+    def require(self, condition: Expr, code: str, text: str) -> None:
+        self.emit(Require(condition, code, text))
 
     def sync_all(self) -> None:
         """Ends a phase."""

@@ -17,12 +17,16 @@ Pipe = Literal["MTE2", "V", "MTE3"]
 
 @dataclass(frozen=True)
 class Tensor:
-    """A kernel argument in GM. The kernel sees it as `dtype`, which for complex data is its parts' type."""
+    """A kernel argument in GM. The kernel sees it as `dtype`, which for complex data is its parts' type.
+
+    With `parts` it is a tensor list (ListTensorDesc): that many inputs or outputs, from `index` on.
+    """
 
     name: str
     role: Literal["input", "output", "workspace"]
     index: int
     dtype: DType
+    parts: int | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,10 @@ class Ref:
     base: Tensor | Local
     dtype: DType
     offset: Scalar = 0
+    part: Scalar = 0  # which tensor of a list
+
+    def of(self, part: Scalar) -> Ref:
+        return replace(self, part=part)
 
     def __getitem__(self, offset: Scalar) -> Ref:
         return replace(self, offset=self.offset + offset)
@@ -58,9 +66,8 @@ class Ref:
     def view(self, dtype: DType) -> Ref:
         """The same address as another type: ReinterpretCast."""
         old, new = self.dtype.itemsize, dtype.itemsize
-        return Ref(
-            self.base, dtype, self.offset * (old // new) if old >= new else self.offset // (new // old)
-        )
+        offset = self.offset * (old // new) if old >= new else self.offset // (new // old)
+        return replace(self, dtype=dtype, offset=offset)
 
 
 @dataclass(frozen=True)
@@ -176,7 +183,16 @@ class Sync:
     waiter: Pipe
 
 
-Statement = Let | For | If | Stage | QueueOp | Copy | Call | GetValue | SetValue | Sync
+@dataclass(frozen=True)
+class Require:
+    """Reports a finding if the user's data breaks `condition`. The kernel goes on, so it guards itself."""
+
+    condition: Expr
+    code: str
+    text: str
+
+
+Statement = Require | Let | For | If | Stage | QueueOp | Copy | Call | GetValue | SetValue | Sync
 Block = tuple[Statement, ...]
 
 

@@ -99,7 +99,6 @@ def _convention(platform: Platform, dtype: DType, elements: int, non_inplace: bo
 
 class Real(FlatVariant):
     names = SPELLING_B
-    workspace_size = 16 * 2**20
 
     def __init__(self, settings: Settings, dtype: DType, ragged: bool) -> None:
         """`ragged` says that a pinned tile must also fit the path with an output queue."""
@@ -142,6 +141,9 @@ class Real(FlatVariant):
             )
         values = block_dim, big_cores, tile, *small, *big, self.key, m.select(non_inplace, 1, 0)
         return Partition(block_dim, big_cores, tile, big, small), values
+
+    def workspace_size(self, plan: Plan) -> int:
+        return 16 * 2**20
 
     def convention(self, plan: Plan) -> Convention:
         non_inplace = bool(plan.values["useNonInplace"])

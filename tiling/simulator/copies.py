@@ -44,12 +44,13 @@ def _inside(size: int, start: int, rows: int, length: int, pitch: int) -> list[t
 
 
 def compile_copy(
-    copy: Copy, tensors: dict[Tensor, Global], platform: Platform, record: Callable[..., None]
+    copy: Copy, tensors: dict[Tensor, list[Global]], platform: Platform, record: Callable[..., None]
 ) -> Callable[[Core], None]:
     gm_ref, ub_ref = (copy.src, copy.dst) if copy.loads else (copy.dst, copy.src)
     assert isinstance(gm_ref.base, Tensor)
     assert isinstance(ub_ref.base, Local)
-    gm, local, name, loads = tensors[gm_ref.base], ub_ref.base, copy.name, copy.loads
+    listed, part = tensors[gm_ref.base], evaluator(gm_ref.part)
+    local, name, loads = ub_ref.base, copy.name, copy.loads
     itemsize, block, pipe = gm_ref.dtype.itemsize, platform.block_bytes, PIPES["MTE2" if loads else "MTE3"]
     limits = hardware.copy_limits(platform, copy.padded)
     parameters = (
@@ -68,6 +69,10 @@ def compile_copy(
 
     def run(core: Core) -> None:
         scope = core.scope
+        if not 0 <= (number := part(scope)) < len(listed):
+            core.fault("past_end", name, "list", f"tensor {number:,} of a list of {len(listed):,}")
+            raise Halt
+        gm = listed[number]
         gm_at, ub_at, count, rows, gm_gap, ub_gap, left, right = [value(scope) for value in evaluators]
         start, length, gm_gap, left, right = [n * itemsize for n in (gm_at, count, gm_gap, left, right)]
         if core.trace is not None:

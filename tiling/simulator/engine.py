@@ -35,22 +35,28 @@ class _Run:
     def __init__(self, program: ir.Program, launch: Launch) -> None:
         self.program, self.launch, self.faults = program, launch, Faults()
         self.deadline = time.monotonic() + (launch.time_limit or float("inf"))
-        self.tensors = {tensor: self._global(number, tensor) for number, tensor in enumerate(program.tensors)}
+        self.memory: list[Global] = []
+        self.tensors: dict[ir.Tensor, list[Global]] = {}
+        for tensor in program.tensors:
+            for part in range(tensor.parts or 1):
+                self.memory.append(self._global(tensor, part))
+                self.tensors.setdefault(tensor, []).append(self.memory[-1])
         self.accesses: list[tuple[int, ...]] = []
         self.counts = {"vector_instructions": 0, "scalar_accesses": 0}
         self.trace: list[str] = []
         self.phase = 0
 
-    def _global(self, number: int, tensor: ir.Tensor) -> Global:
-        launch = self.launch
+    def _global(self, tensor: ir.Tensor, part: int) -> Global:
+        launch, number = self.launch, len(self.memory)
+        name = f"{tensor.name}[{part}]" if tensor.parts else tensor.name
         if tensor.role == "workspace":
             size = launch.workspace_bytes
-            region = Region(tensor.name, tensor.role, size, tensor.dtype.itemsize)
+            region = Region(name, tensor.role, size, tensor.dtype.itemsize)
             return Global(number, region, np.full(size, POISON, np.uint8), np.full(size, 0xFF, np.uint8))
-        spec = (launch.input_specs if tensor.role == "input" else launch.output_specs)[tensor.index]
-        region = Region(tensor.name, tensor.role, spec.nbytes, spec.dtype.itemsize)
+        spec = (launch.input_specs if tensor.role == "input" else launch.output_specs)[tensor.index + part]
+        region = Region(name, tensor.role, spec.nbytes, spec.dtype.itemsize)
         if tensor.role == "input":
-            return Global(number, region, launch.inputs[tensor.index].reshape(-1).view(np.uint8))
+            return Global(number, region, launch.inputs[tensor.index + part].reshape(-1).view(np.uint8))
         return Global(number, region, np.full(spec.nbytes, POISON, np.uint8))
 
     def outcome(self) -> Outcome:
@@ -66,7 +72,7 @@ class _Run:
             waiting = []
             for core in cores:
                 with suppress(Halt):
-                    phase(core)
+                    _guarded(phase, core)
                     if phase is phases[-1]:
                         core.finish()
                     else:
@@ -74,7 +80,7 @@ class _Run:
                         waiting.append(core)
             cores = waiting
 
-        log, memory = traffic.as_log(self.accesses), list(self.tensors.values())
+        log, memory = traffic.as_log(self.accesses), self.memory
         findings = (
             traffic.findings(log, [gm.region for gm in memory], launch.platform) + self.faults.findings()
         )
@@ -120,6 +126,11 @@ class _Run:
         match statement:
             case ir.Let():
                 return _let(statement)
+            case ir.Require(condition, code, text):
+                holds = evaluator(condition)
+                return lambda core: (
+                    None if holds(core.scope) else core.fault(code, "assert", text, text, elements=1)
+                )
             case ir.For():
                 return self._loop(statement, outermost)
             case ir.If(condition, then, otherwise):
@@ -175,6 +186,18 @@ class _Run:
         else:
             self.trace.append(f"# the trace ends here, past {TRACE_LINES:,} lines")
             core.trace = None
+
+
+def _guarded(phase: Step, core: Core) -> None:
+    """Overridden fields can make the kernel's own scalar code go wrong."""
+    try:
+        phase(core)
+    except (ZeroDivisionError, IndexError) as error:
+        what = (
+            "divides by zero" if isinstance(error, ZeroDivisionError) else "reads past an array of its struct"
+        )
+        core.fault("bad_count", "scalar code", "", f"the kernel {what}")
+        raise Halt from None
 
 
 def _traced(text: str, step: Step) -> Step:

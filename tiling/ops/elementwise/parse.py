@@ -108,8 +108,7 @@ class Expression:
                 if fold_name(name) not in _SPELLINGS:
                     self.fail(node, f"unknown function {show(name)}; {nearest(name, FUNCTIONS)}")
                 return *node.args, *(keyword.value for keyword in node.keywords)
-            case _:
-                self.fail(node, f"this is not allowed; an expression has {_FORMS}")
+        return self.fail(node, f"this is not allowed; an expression has {_FORMS}")
 
     def _term(self, g: Graph, node: ast.expr, terms: list[Any]) -> Any:
         """A term, or the text or None that only an attribute can take."""

@@ -125,13 +125,15 @@ class Elementwise(Variant):
 
     def padding(self, plan: Plan, last_runs: Sequence[int]) -> list[Finding]:
         """Without DataCopyPad each tensor's last copy is rounded up. The output comes first."""
+        if plan.platform.has_datacopypad or not plan.outputs[0].elements:
+            return []
         names = ["y", *(f"x{i}" for i in range(len(plan.inputs)))]
         loaded = {
             statement.src.base.name for statement in self.program.statements() if isinstance(statement, Copy)
         }
         for name, spec, run in zip(names, plan.outputs + plan.inputs, last_runs, strict=True):
             excess = -run * spec.dtype.itemsize % plan.platform.block_bytes
-            if excess and not plan.platform.has_datacopypad and (name == "y" or name in loaded):
+            if excess and (name == "y" or name in loaded):
                 text = f"without DataCopyPad, {name} needs {excess} B of padding behind it"
                 message = f"{text}\n{PADDING_NOTE}" if name == "y" else text
                 return [
