@@ -34,6 +34,7 @@ CASES = {
     "copy(); Y.SetValue(1 << 28, X.GetValue(1 << 28));": "past_end",
     "copy(); DataCopy(GlobalTensor<float>(), a, 8);": "past_end",
     "copy(); ListTensorDesc(x).GetDataPtr<float>(1);": "past_end",
+    'copy(); STANDIN_REPORT("past_end", "an index is\\tout of range\\n");': "past_end",
     "copy(); DataCopy(Y[1ull << 60], a, 8);": "int_overflow",
     "copy(); Duplicate(a, 0.f, 257);": "tile_overflow",
     "copy(); Duplicate(a[1 << 30], 0.f, 1 << 30); a.SetValue(1 << 30, 1);": "tile_overflow",

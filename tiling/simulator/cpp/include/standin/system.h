@@ -6,6 +6,9 @@
 extern "C" int printf(const char* format, ...);
 #define PRINTF printf
 
+// No part of Ascend C, so a kernel uses it under #ifdef: it reports a finding of the kernel's own.
+#define STANDIN_REPORT(code, text) ::standin::report_fault(::standin::Site(), code, text)
+
 namespace AscendC {
 
 using ::printf;

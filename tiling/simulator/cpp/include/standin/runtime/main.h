@@ -33,6 +33,13 @@ void trap(Site site) {
     refuse("source", {"the kernel calls Trap at ", spell(site), " on core ", core->index});
 }
 
+void report_fault(Site site, const char* code, const char* text) {
+    begin(site, "Require");
+    std::string line = text;
+    for (char& letter : line) letter = letter == '\t' || letter == '\n' ? ' ' : letter;
+    fault(code, line, {line});
+}
+
 void run_core() {
     entry(launch.arguments.data());
     reset_pipe();
