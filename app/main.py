@@ -3,13 +3,14 @@
 from fastapi import FastAPI
 
 from app import version
-from app.service import catalog, planning
+from app.service import catalog, planning, simulating
 
 app = FastAPI(
     title="ascend-tiling",
     version=version(),
-    summary="Plan and check tilings of Ascend NPU operators, with no NPU and no CANN.",
+    summary="Plan, check and simulate tilings of Ascend NPU operators, with no NPU and no CANN.",
     generate_unique_id_function=lambda route: route.name,
 )
 app.include_router(planning.router)
+app.include_router(simulating.router)
 app.include_router(catalog.router)

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from app import version
-from app.cli import check, locate, ops, plan, platforms, render, serve, sweep
+from app.cli import check, locate, ops, plan, platforms, render, serve, simulate, sweep
 from tiling import TilingError
 
 
@@ -68,7 +68,7 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    """Plan and check tilings of Ascend NPU operators, with no NPU and no CANN."""
+    """Plan, check and simulate tilings of Ascend NPU operators, with no NPU and no CANN."""
 
 
 # A command imports NumPy or FastAPI inside its function, so that the others start without them.
@@ -76,6 +76,7 @@ app.command()(plan.plan)
 app.command()(check.check)
 app.command()(sweep.sweep)
 app.command()(locate.locate)
+app.command()(simulate.simulate)
 app.command()(platforms.platforms)
 app.command()(ops.ops)
 app.command()(serve.serve)

@@ -30,8 +30,14 @@ _LOG_LINE = (
 _CHECKS = {"a tail of 0": {"fields": _LOG_LINE, "shape": [8, 2048], "dtype": "float16", "block_dim": 8}}
 
 
+def _is_quick(body: PlanRequest) -> bool:
+    """A header, an expression or a long list of tensors can take more than a few milliseconds."""
+    few = len(body.inputs or ()) <= 4 and not (body.attrs or {}).keys() & {"expr", "split", "num_outputs"}
+    return few and body.struct is None
+
+
 @post(router, "/v1/plan", PlanReply, _PLANS)
-@inline_when(lambda body: body.struct is None)
+@inline_when(_is_quick)
 def plan(body: PlanRequest) -> dict[str, Any]:
     """Split one operator call over a chip's cores. A plan with an error finding is still a 200."""
     return tiling.plan(**body.keywords()).to_dict()
