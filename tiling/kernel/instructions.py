@@ -3,6 +3,13 @@
 Types and limits follow the vendor's API pages (asc-devkit 0da921b91, docs/zh/api/SIMD-API), one page for
 each name here, and special values follow the boundary-value appendix there. A `meaning` is handed the
 NumPy module, so this file does not import it.
+
+`c` is the C expression for element `i` of the result. The operands are `a`, `b` and `c`: floats as float,
+integers as int64_t or uint64_t, and data that is only moved as its bits. `{load}` reads from a "pairs" or
+"source" operand, whose elements take `{size}` bytes. The result is rounded or wrapped when it is stored.
+
+`ascendc` is the call. `{lanes}` and `{repeats}` measure the source, `{last}` is TENSOR or SCALAR for the last
+operand, and `{kept}` is a variable for a count that the call returns.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,6 +24,8 @@ REPEAT_BYTES = 256
 # lanes: one element for each of `count`. scalar: one value. bits: one bit for each, the lowest first.
 # pairs: two elements for each. source: any element of the buffer. offsets: a uint32 byte offset for each.
 Operand = Literal["lanes", "scalar", "bits", "pairs", "source", "offsets"]
+# One text; or one for floats and one for integers; or one for each mode.
+Spelling = str | tuple[str, str] | Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -25,12 +34,20 @@ class Instruction:
     operands: tuple[Operand, ...]
     dtypes: Mapping[int, frozenset[DType]]
     meaning: Callable[..., Any]  # (np, call, *operands); `call` has the mode, the count and the result dtype
+    c: Spelling
+    ascendc: Spelling = "{name}({dst}, {operands}, {count})"
     result: Operand = "lanes"
     moves: bool = False  # it only moves its data, so unwritten elements move with it
     in_place: bool = True  # the result may lie exactly on an operand
     whole_repeats: tuple[str | None, ...] = ()  # the modes in which the rest of a repeat is dropped
     max_repeats: Mapping[int, int] | None = None  # by arch, where the count form has a limit
     scratch: tuple[int, ...] = ()  # the archs on which it uses the framework's scratch in UB
+
+
+def spelling(forms: Spelling, mode: str | None, dtype: DType) -> str:
+    if isinstance(forms, tuple):
+        return forms[not dtype.is_float]
+    return forms if isinstance(forms, str) else forms[mode or ""]
 
 
 def types(names: str) -> frozenset[DType]:
@@ -106,54 +123,110 @@ def _cast(np: Any, call: Any, source: Any) -> Any:
     return np.where(low < size, (inner + outward).astype(bits).view(target), nearest)
 
 
-def _lanewise(name: str, operands: str, dtypes: Any, function: Callable[..., Any] | str) -> Instruction:
+def _lanewise(
+    name: str, operands: str, dtypes: Any, function: Callable[..., Any] | str, c: Spelling
+) -> Instruction:
     """`function` is the name of a NumPy ufunc, or takes the module and then the operands."""
 
     def meaning(np: Any, call: Any, *args: Any) -> Any:
         return getattr(np, function)(*args) if isinstance(function, str) else function(np, *args)
 
     kinds: dict[str, Operand] = {"t": "lanes", "s": "scalar"}
-    return Instruction(name, tuple(kinds[letter] for letter in operands), dtypes, meaning)
+    return Instruction(name, tuple(kinds[letter] for letter in operands), dtypes, meaning, c)
 
+
+def _wrapping(op: str) -> Spelling:
+    """In C only unsigned integers may wrap."""
+    return f"a {op} b", f"(uint64_t)a {op} (uint64_t)b"
+
+
+def _extreme(op: str) -> Spelling:
+    return f"a {op} b || isnan(a) ? a : b", f"a {op} b ? a : b"
+
+
+_C_COMPARE = {
+    "LT": "a < b",
+    "GT": "a > b",
+    "EQ": "a == b",
+    "LE": "a <= b",
+    "GE": "a >= b",
+    "NE": "a < b || a > b",
+}
+_C_DIVIDE = "a / b", "b == 0 ? 0 : b < 0 && b == -1 ? -(uint64_t)a : (uint64_t)(a / b)"
+_C_SHIFT_RIGHT = "(uint64_t)b > 63 ? -(a < 0) : a < 0 ? ~(~a >> b) : a >> b"
 
 _TABLE = [
-    _lanewise("Abs", "t", _on(_FLOAT, a3002="+ i16", a3510="+ i8 i16 i32 i64"), "abs"),
-    _lanewise("Exp", "t", _on(_FLOAT), "exp"),
-    _lanewise("Ln", "t", _on(_FLOAT), "log"),
-    _lanewise("Sqrt", "t", _on(_FLOAT), "sqrt"),
+    _lanewise(
+        "Abs",
+        "t",
+        _on(_FLOAT, a3002="+ i16", a3510="+ i8 i16 i32 i64"),
+        "abs",
+        ("fabs(a)", "a < 0 ? -(uint64_t)a : (uint64_t)a"),
+    ),
+    _lanewise("Exp", "t", _on(_FLOAT), "exp", "exp(a)"),
+    _lanewise("Ln", "t", _on(_FLOAT), "log", "log(a)"),
+    _lanewise("Sqrt", "t", _on(_FLOAT), "sqrt", "sqrt(a)"),
     # The chip only approximates these two, so the operators use Div and Sqrt.
-    _lanewise("Rsqrt", "t", _on(_FLOAT), lambda np, x: 1 / np.sqrt(x)),
-    _lanewise("Reciprocal", "t", _on(_FLOAT, a3510="+ i64 u64"), "reciprocal"),
-    _lanewise("Relu", "t", _on("f16 f32 i32", a1001="f16", a3510="+ i64"), lambda np, x: np.maximum(x, 0)),
-    _lanewise("LeakyRelu", "ts", _on(_FLOAT, a1001=None), lambda np, x, a: np.where(np.signbit(x), x * a, x)),
-    _lanewise("Add", "tt", _BINARY, "add"),
-    _lanewise("Sub", "tt", _BINARY, "subtract"),
-    _lanewise("Mul", "tt", _on(_NUMBER, a1001="f16 f32 i32", a3510="+ bf16 u16 u32 i64 u64"), "multiply"),
-    Instruction("Div", ("lanes", "lanes"), _on(_FLOAT, a3510="+ i16 u16 i32 u32 i64 u64"), _divide),
-    _lanewise("Max", "tt", _BINARY, "maximum"),
-    _lanewise("Min", "tt", _BINARY, "minimum"),
-    _lanewise("Adds", "ts", _on(_NUMBER, a1001=_FLOAT, a3510="+ bf16 i8 u8 i64 u64"), "add"),
-    _lanewise("Muls", "ts", _on(_NUMBER, a1001=_FLOAT, a3510="+ bf16 i64 u64"), "multiply"),
-    _lanewise("Maxs", "ts", _BOUND, "maximum"),
-    _lanewise("Mins", "ts", _BOUND, "minimum"),
-    _lanewise("Not", "t", _BITWISE, "invert"),
-    _lanewise("And", "tt", _BITWISE, "bitwise_and"),
-    _lanewise("Or", "tt", _BITWISE, "bitwise_or"),
-    _lanewise("ShiftLeft", "ts", _SHIFT, "left_shift"),
-    _lanewise("ShiftRight", "ts", _SHIFT, "right_shift"),
-    _lanewise("Duplicate", "s", _on(f"{_WORDS} bf16", a3510=f"+ bool {_INTEGERS}"), lambda np, value: value),
+    _lanewise("Rsqrt", "t", _on(_FLOAT), lambda np, x: 1 / np.sqrt(x), "1 / sqrt(a)"),
+    _lanewise("Reciprocal", "t", _on(_FLOAT, a3510="+ i64 u64"), "reciprocal", ("1 / a", "a ? 1 / a : 0")),
+    _lanewise(
+        "Relu",
+        "t",
+        _on("f16 f32 i32", a1001="f16", a3510="+ i64"),
+        lambda np, x: np.maximum(x, 0),
+        "a < 0 ? 0 : a",
+    ),
+    _lanewise(
+        "LeakyRelu",
+        "ts",
+        _on(_FLOAT, a1001=None),
+        lambda np, x, a: np.where(np.signbit(x), x * a, x),
+        "signbit(a) ? a * b : a",
+    ),
+    _lanewise("Add", "tt", _BINARY, "add", _wrapping("+")),
+    _lanewise("Sub", "tt", _BINARY, "subtract", _wrapping("-")),
+    _lanewise(
+        "Mul",
+        "tt",
+        _on(_NUMBER, a1001="f16 f32 i32", a3510="+ bf16 u16 u32 i64 u64"),
+        "multiply",
+        _wrapping("*"),
+    ),
+    Instruction(
+        "Div", ("lanes", "lanes"), _on(_FLOAT, a3510="+ i16 u16 i32 u32 i64 u64"), _divide, _C_DIVIDE
+    ),
+    _lanewise("Max", "tt", _BINARY, "maximum", _extreme(">")),
+    _lanewise("Min", "tt", _BINARY, "minimum", _extreme("<")),
+    _lanewise("Adds", "ts", _on(_NUMBER, a1001=_FLOAT, a3510="+ bf16 i8 u8 i64 u64"), "add", _wrapping("+")),
+    _lanewise("Muls", "ts", _on(_NUMBER, a1001=_FLOAT, a3510="+ bf16 i64 u64"), "multiply", _wrapping("*")),
+    _lanewise("Maxs", "ts", _BOUND, "maximum", _extreme(">")),
+    _lanewise("Mins", "ts", _BOUND, "minimum", _extreme("<")),
+    _lanewise("Not", "t", _BITWISE, "invert", "~a"),
+    _lanewise("And", "tt", _BITWISE, "bitwise_and", "a & b"),
+    _lanewise("Or", "tt", _BITWISE, "bitwise_or", "a | b"),
+    _lanewise("ShiftLeft", "ts", _SHIFT, "left_shift", "(uint64_t)b < 64 ? (uint64_t)a << b : 0"),
+    _lanewise("ShiftRight", "ts", _SHIFT, "right_shift", _C_SHIFT_RIGHT),
+    _lanewise(
+        "Duplicate", "s", _on(f"{_WORDS} bf16", a3510=f"+ bool {_INTEGERS}"), lambda np, value: value, "a"
+    ),
     Instruction(
         "CreateVecIndex",
         ("scalar",),
         _on(_NUMBER, a1001=None, a3510="+ i8 i64"),
         lambda np, call, first: first + np.arange(call.count),
+        ("(double)a + i", "(uint64_t)a + i"),
     ),
-    Instruction("Cast", ("lanes",), {}, _cast),  # its types are in CASTS
+    # Its types are in CASTS. In C, `{convert}` rounds to the result's type.
+    Instruction(
+        "Cast", ("lanes",), {}, _cast, "{convert}", "Cast({dst}, {operands}, RoundMode::CAST_{mode}, {count})"
+    ),
     Instruction(
         "Compare",
         ("lanes", "lanes"),
         _on(_FLOAT, a2201="+ i32", a3510=f"+ bf16 f64 {_INTEGERS}"),
         _compare,
+        _C_COMPARE,
+        "Compare({dst}, {operands}, CMPMODE::{mode}, {count})",
         result="bits",
         whole_repeats=COMPARE_MODES,
     ),
@@ -162,6 +235,9 @@ _TABLE = [
         ("lanes", "scalar"),
         _on(_FLOAT, a1001=None, a2201="+ i32", a3002=_WORDS, a3510=f"+ bf16 {_INTEGERS}"),
         _compare,
+        _C_COMPARE,
+        # Its older name, which the headers keep, so that older toolkits compile it too.
+        "CompareScalar({dst}, {operands}, CMPMODE::{mode}, {count})",
         result="bits",
         whole_repeats=COMPARE_MODES,
     ),
@@ -171,6 +247,8 @@ _TABLE = [
         ("bits", "lanes", "lanes"),
         _on(_FLOAT, a1001=None, a3510=f"+ bf16 {_INTEGERS}"),
         lambda np, call, mask, yes, no: np.where(mask, yes, no),
+        "a ? b : c",
+        "Select({dst}, {operands}, SELMODE::VSEL_TENSOR_{last}_MODE, {count})",
         moves=True,
         scratch=(2002, 2201),
     ),
@@ -180,6 +258,11 @@ _TABLE = [
         ("pairs",),
         _on(_WORDS, a1001=None, a2201="+ bf16", a3510="+ bf16 i8 u8"),
         lambda np, call, pairs: pairs[::2],
+        "{load}(a, 2 * i)",
+        {
+            "normal": "GatherMask({dst}, {operands}, 1, false, 0, {{1, {repeats}, 8, 0}}, {kept})",
+            "counter": "GatherMask({dst}, {operands}, 1, true, {lanes}, {{1, 1, 8, 0}}, {kept})",
+        },
         moves=True,
         whole_repeats=("normal",),
         scratch=(3510,),
@@ -190,6 +273,8 @@ _TABLE = [
         ("source", "offsets"),
         _on(_WORDS, a1001=None, a2201="+ bf16", a3002="+ i8 u8", a3510=f"+ bf16 {_INTEGERS}"),
         lambda np, call, source, offsets: source[offsets // source.itemsize],
+        "{load}(a, b / {size})",
+        "Gather({dst}, {operands}, 0, {count})",
         moves=True,
         in_place=False,
         max_repeats={2002: 255, 2201: 255},

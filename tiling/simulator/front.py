@@ -137,9 +137,10 @@ def simulate(
         trace,
     )
     if engine == "cpp":
+        from tiling.codegen.entries import kernel_source
         from tiling.simulator import cpp
 
-        outcome = cpp.run(launch, source, entry, defines, include_dirs)
+        outcome = cpp.run(launch, kernel_source(plan) if source is None else source, entry, defines, include_dirs)
     else:
         outcome = numpy_engine.run(plan.variant.program, launch)
     findings += outcome.findings

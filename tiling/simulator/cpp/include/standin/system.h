@@ -9,6 +9,22 @@ extern "C" int printf(const char* format, ...);
 // No part of Ascend C, so a kernel uses it under #ifdef: it reports a finding of the kernel's own.
 #define STANDIN_REPORT(code, text) ::standin::report_fault(::standin::Site(), code, text)
 
+// A message that starts with a finding's code in brackets is reported, and the kernel goes on.
+#define ascendc_assert(condition, ...) \
+    ((condition) ? void() : ::standin::failed_assert(::standin::Site(), ##__VA_ARGS__))
+
+namespace standin {
+
+template <class... Arguments>
+void failed_assert(Site site, const char* format = "", Arguments... arguments) {
+    char message[256], code[32], text[256];
+    __builtin_snprintf(message, sizeof message, format, arguments..., 0);
+    if (__builtin_sscanf(message, "[%31[a-z_]] %255[^\n]", code, text) == 2) report_fault(site, code, text);
+    else trap(site);
+}
+
+}  // namespace standin
+
 namespace AscendC {
 
 using ::printf;

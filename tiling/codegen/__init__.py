@@ -1,0 +1,1 @@
+"""Prints kernel programs as Ascend C or as C."""

@@ -1,0 +1,285 @@
+"""A program as the members and methods of an Ascend C kernel class."""
+
+import hashlib
+from collections import ChainMap
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from platform_profiles import Platform
+from tiling.codegen.lines import plain, words
+from tiling.codegen.names import ASCENDC, tag, unused_name
+from tiling.codegen.scalars import Text
+from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
+from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
+from tiling.core.errors import TilingError
+from tiling.core.layout import Field, convert
+from tiling.kernel import hardware
+from tiling.kernel import program as ir
+from tiling.kernel.arithmetic import rounded
+from tiling.kernel.expr import Expr, Scalar
+from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, spelling
+
+# These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
+SPLIT_CORES = (2201, 3510)
+_HELPERS = ("MinOf", "MaxOf", "Bytes", "Blocks", "TensorAt", "Await", "ListTensorDesc")
+_QUEUES = {
+    "VECIN": "TQue<TPosition::VECIN, {depth}>",
+    "VECOUT": "TQue<TPosition::VECOUT, {depth}>",
+    "BIND": "TQueBind<TPosition::VECIN, TPosition::VECOUT, {depth}>",
+    "VECCALC": "TBuf<TPosition::VECCALC>",
+}
+_ROUTES = {
+    ("MTE2", "V"): "TPosition::GM, TPosition::VECIN",
+    ("V", "MTE3"): "TPosition::VECOUT, TPosition::GM",
+}
+
+
+class Method(NamedTuple):
+    name: str
+    parameters: str
+    body: list[str]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """All of a kernel class but its name and that of its struct."""
+
+    fields: tuple[Field, ...]
+    arguments: list[str]  # the entry's tensors
+    used: list[str]  # those that Init takes, with the workspace if it does
+    init: list[str]
+    process: list[str]
+    methods: list[Method]
+    members: list[str]
+    helpers: list[str]
+    task_type: str | None
+
+    @cached_property
+    def digest(self) -> str:
+        return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    @property
+    def size(self) -> int:
+        return len(repr(self))
+
+
+def print_kernel(program: ir.Program, platform: Platform) -> Kernel:
+    lacking = hardware.missing(program, platform)
+    if len(program.phases) > 1 and platform.arch not in SPLIT_CORES:
+        lacking.append("SyncAll in hardware")
+    if lacking:
+        reason = f"{platform.name} has no {', no '.join(lacking)}, which this kernel needs"
+        raise TilingError("platform", reason)
+    return _Printer(program, platform).kernel()
+
+
+def _refs(program: ir.Program) -> list[ir.Ref]:
+    values = [getattr(each, field.name) for each in program.statements() for field in fields(each)]
+    values += [arg for each in program.statements() if isinstance(each, ir.Call) for arg in each.args]
+    return [value for value in values if isinstance(value, ir.Ref)]
+
+
+class _Printer(Statements):
+    core, cores, tiling = "core_", "cores_", "tiling_->"
+
+    def __init__(self, program: ir.Program, platform: Platform) -> None:
+        super().__init__(program)
+        self.platform = platform
+        self.methods: dict[str, Method] = {}
+        # A tensor or a TBuf has one C++ name for each type that it is seen as.
+        self.views: dict[ir.Tensor | ir.Local, dict[DType, str]] = {}
+        for ref in _refs(program):
+            self.views.setdefault(ref.base, {})[ref.dtype] = ""
+        for base, views in self.views.items():
+            stem = base.name + "Gm" * isinstance(base, ir.Tensor)
+            views |= {dtype: stem + tag(dtype).title() * (len(views) > 1) for dtype in views}
+        self.reserved = frozenset(buffer.name for buffer in program.buffers)
+
+    def kernel(self) -> Kernel:
+        program = self.program
+        [process] = self.settled(self._process)
+        init, members, used = [], [], []
+        for tensor in program.tensors:
+            if tensor not in self.views:
+                continue
+            used.append(name := "workspace" if tensor.role == "workspace" else tensor.name)
+            if tensor.parts:
+                init.append(f"{name}List.Init(reinterpret_cast<__gm__ void*>({name}));")
+                members.append(f"ListTensorDesc {name}List;")
+                continue
+            for dtype, view in self.views[tensor].items():
+                init.append(f"{view}.SetGlobalBuffer(reinterpret_cast<__gm__ {dtype.ctype}*>({name}));")
+                members.append(f"GlobalTensor<{dtype.ctype}> {view};")
+        for buffer in program.buffers:
+            init += self._init_buffer(buffer)
+            members.append(f"{_QUEUES[buffer.position].format(depth=1)} {buffer.name};")
+        methods = list(self.methods.values())
+        needed = words([*init, *process, *members, *(line for method in methods for line in method.body)])
+        for name, query in ((self.cores, "GetBlockNum"), (self.core, "GetBlockIdx")):
+            if name in needed:
+                init.insert(0, f"{name} = {query}();")
+                members.insert(0, f"int64_t {name};")
+        arguments = [tensor.name for tensor in program.tensors if tensor.role != "workspace"]
+        helpers = [helper for helper in _HELPERS if helper in needed]
+        task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
+        chosen = task_type if self.platform.arch in SPLIT_CORES else None
+        return Kernel(
+            program.struct.fields, arguments, used, init, process, methods, members, helpers, chosen
+        )
+
+    def _process(self) -> list[list[str]]:
+        self.methods, self.scope = {}, ChainMap()
+        lines: Lines = [
+            Declaration(self.introduce(name, variable.ctype), "{}") for name, variable in self.hoisted.items()
+        ]
+        for number, phase in enumerate(self.program.phases):
+            lines += ["SyncAll();"] * bool(number) + self.statements(phase)
+        return [self.finished(lines)]
+
+    def _init_buffer(self, buffer: ir.Buffer) -> list[str]:
+        count = "" if buffer.position == "VECCALC" else f"{buffer.count}, "
+        line = f"pipe->InitBuffer({buffer.name}, {count}{self.code(buffer.bytes)});"
+        if isinstance(buffer.when, Expr):
+            return [f"if ({self.condition(buffer.when).code}) {{", f"    {line}", "}"]
+        return [line] * bool(buffer.when)
+
+    def instruction(self, statement: Any) -> Lines:
+        # An operand may add a declaration of its own, which must come first.
+        before: Lines = []
+        match statement:
+            case ir.Stage():
+                return [self._stage(statement)]
+            case ir.QueueOp():
+                return self._queue_op(statement)
+            case ir.Sync(setter, waiter):
+                if setter == waiter or self.platform.arch in hardware.NO_FLAG_PAIRS:
+                    return [f"PipeBarrier<PIPE_{setter if setter == waiter else 'ALL'}>();"]
+                return [f"Await<HardEvent::{setter}_{waiter}>();"]
+            case ir.Require(condition, code, text):
+                line = f'ascendc_assert({self.condition(condition).code}, "[{code}] {plain(text)}\\n");'
+                # Arch 1001 cannot assert on the device.
+                return ["#ifdef ASCENDC_CPU_DEBUG", line, "#endif"] if self.platform.arch == 1001 else [line]
+            case ir.GetValue(name, src):
+                value = Text(f"{self._whole(src, before)}.GetValue({self.code(src.offset)})", src.dtype.ctype)
+                if src.dtype in (FLOAT16, BFLOAT16):
+                    widen = "ToFloat" if src.dtype == BFLOAT16 else "static_cast<float>"
+                    value = Text(f"{widen}({value.code})", "float")
+                return before + self.declare(name, scalar_type(src.dtype), value.code)
+            case ir.SetValue(dst, element):
+                operands = f"{self.code(dst.offset)}, {self._element(element, dst.dtype)}"
+                line = f"{self._whole(dst, before)}.SetValue({operands});"
+            case ir.Copy():
+                line = self._copy(statement, before)
+            case _:
+                line = self._call(statement, before)
+        return [*before, line]
+
+    def _stage(self, stage: ir.Stage) -> str:
+        outer = self.scope
+        # A method takes the variables that it uses, but fetches its own TBufs.
+        self.scope = ChainMap({name: variable for name, variable in outer.items() if name[0] != "#"})
+        writes = [(variable, variable.writes) for variable in self.scope.values()]
+        body = self.block(stage.body)
+        self.scope, used = outer, words(body)
+        taken = [
+            (variable, variable.writes > earlier or variable.ctype.startswith("LocalTensor"))
+            for variable, earlier in writes
+            if variable.name in used
+        ]
+        parameters = ", ".join(f"{each.ctype}{'&' * changed} {each.name}" for each, changed in taken)
+        others = [name for name, method in self.methods.items() if method[1:] != (parameters, body)]
+        name = unused_name(stage.name, others, ASCENDC, _HELPERS, ("Init", "Process"))
+        self.methods[name] = Method(name, parameters, body)
+        return f"{name}({', '.join(variable.name for variable, _ in taken)});"
+
+    def _queue_op(self, step: ir.QueueOp) -> Lines:
+        queue, name = step.local.buffer.name, step.local.name
+        route = [_ROUTES[step.route]] if step.route in _ROUTES else []
+        if step.op in ("EnQue", "FreeTensor"):
+            return [f"{queue}.{step.op}{''.join(f'<{each}>' for each in route)}({self.variable(name).name});"]
+        value = f"{queue}.{step.op}<{', '.join([*route, step.dtype.ctype])}>()"
+        lines = self.declare(name, f"LocalTensor<{step.dtype.ctype}>", value)
+        self.scope[name].writes += 1  # FreeTensor takes no const tensor
+        return lines
+
+    def _helper_variable(self, name: str, ctype: str, value: str, before: Lines) -> Variable:
+        """One that the program does not know. It is declared where it is first needed."""
+        if (key := f"#{name}") not in self.scope:
+            taken = [variable.name for variable in self.scope.values()]
+            self.scope[key] = Variable(unused_name(name, taken, self.reserved), ctype)
+            before.append(Declaration(self.scope[key], value))
+        return self.scope[key]
+
+    def _whole(self, ref: ir.Ref, before: Lines) -> str:
+        """The tensor that an address lies in, seen as the address's type."""
+        base, ctype = ref.base, ref.dtype.ctype
+        view, local_type = self.views[base][ref.dtype], f"LocalTensor<{ctype}>"
+        if isinstance(base, ir.Tensor):
+            return f"TensorAt<{ctype}>({base.name}List, {self.code(ref.part)})" if base.parts else view
+        if base.buffer.position == "VECCALC":
+            return self._helper_variable(view, local_type, f"{base.buffer.name}.Get<{ctype}>()", before).name
+        local = self.variable(base.name)
+        return local.name if local.ctype == local_type else f"{local.name}.ReinterpretCast<{ctype}>()"
+
+    def _address(self, ref: ir.Ref, before: Lines) -> str:
+        return self._whole(ref, before) + (f"[{self.code(ref.offset)}]" if ref.offset != 0 else "")
+
+    def _element(self, value: Scalar, dtype: DType) -> str:
+        """A scalar operand. The API deduces one type from it and from the tensors, so they must agree."""
+        if isinstance(value, Expr):
+            text = self.text(value)
+            if dtype.is_float and dtype != FLOAT64 and text.ctype != dtype.ctype:
+                text = self.cast("float", self.cast("int64_t", text) if text.ctype[0] == "u" else text)
+            return f"ToBfloat16({text.code})" if dtype == BFLOAT16 else self.cast(dtype.ctype, text).code
+        if dtype.is_float:
+            text = self.literal(float(value) if dtype == FLOAT64 else rounded(value, dtype), dtype == FLOAT64)
+        else:
+            text = self.literal(convert(dtype.ctype, value))
+        # Which type a long literal has differs between compilers.
+        return self.cast(dtype.ctype, text._replace(ctype="") if dtype.itemsize == 8 else text).code
+
+    def _copy(self, copy: ir.Copy, before: Lines) -> str:
+        dtype, block = copy.src.dtype, self.platform.block_bytes
+        operands = [self._address(copy.dst, before), self._address(copy.src, before)]
+        if not copy.padded and copy.rows == 1:
+            return f"DataCopy({', '.join(operands)}, {self.code(copy.count)});"
+
+        def length(elements: Any) -> Any:
+            return elements * dtype.itemsize if copy.padded else elements // (block // dtype.itemsize)
+
+        gaps = [length(copy.gm_gap), copy.ub_gap][:: 1 if copy.loads else -1]
+        extent = [length(copy.count)] if copy.rows == 1 else [length(copy.count), copy.rows, *gaps]
+        operands.append(f"{'Bytes' if copy.padded else 'Blocks'}({', '.join(map(self.code, extent))})")
+        if copy.padded and copy.loads:
+            padding = ""
+            if (copy.left, copy.right) != (0, 0):
+                sides = (self._narrow("uint8_t", side) for side in (copy.left, copy.right))
+                fill = self._element(0 if copy.fill is None else copy.fill, dtype)
+                padding = ", ".join((self.code(copy.fill is not None), *sides, fill))
+            operands.append(f"DataCopyPadExtParams<{dtype.ctype}>{{{padding}}}")
+        return f"{copy.name}({', '.join(operands)});"
+
+    def _narrow(self, ctype: str, value: Scalar) -> str:
+        """Braces take a wider value only if it is a constant."""
+        return self.cast(ctype, self.text(value)).code if isinstance(value, Expr) else self.code(value)
+
+    def _call(self, call: ir.Call, before: Lines) -> str:
+        entry = INSTRUCTIONS[call.name]
+        form = spelling(entry.ascendc, call.mode, call.dtype)
+        dst = self._address(call.dst, before)
+        operands = [
+            self._address(arg, before) if isinstance(arg, ir.Ref) else self._element(arg, call.dtype)
+            for arg in call.args
+        ]
+        values = {"name": call.name, "dst": dst, "operands": ", ".join(operands), "mode": call.mode}
+        values["last"] = "TENSOR" if isinstance(call.args[-1], ir.Ref) else "SCALAR"
+        step = 2 if "pairs" in entry.operands else 1
+        values |= {"count": self.code(call.count), "lanes": self.code(call.count * step)}
+        values["repeats"] = self._narrow(
+            "uint16_t", call.count // (REPEAT_BYTES // call.dtype.itemsize // step)
+        )
+        if "{kept}" in form:
+            kept = self._helper_variable("keptCount", "uint64_t", "0", before)
+            kept.writes, values["kept"] = 1, kept.name
+        return f"{form.format_map(values)};"
