@@ -4,14 +4,21 @@ from functools import lru_cache
 from typing import Any
 
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, elementwise, random, real
+from tiling.ops import custom, elementwise, movement, random, real, reduction
 from tiling.ops.operator import Operator, fold_name
 
 __all__ = ["Operator", "describe", "get", "names"]
 
 _OPERATORS = {
     operator.name: operator
-    for operator in (real.OPERATOR, custom.OPERATOR, *elementwise.OPERATORS, *random.OPERATORS)
+    for operator in (
+        real.OPERATOR,
+        custom.OPERATOR,
+        *elementwise.OPERATORS,
+        *movement.OPERATORS,
+        *reduction.OPERATORS,
+        *random.OPERATORS,
+    )
 }
 
 

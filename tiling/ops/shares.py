@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tiling.core.frozen import FrozenDict, freeze
 from tiling.core.layout import Field, Struct
-from tiling.core.partition import INTS, Partition, split
+from tiling.core.partition import INTS, Partition, share, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, field, minimum, select
 
@@ -14,6 +14,12 @@ from tiling.kernel.expr import CORE, Expr, field, minimum, select
 def deal(units: int, cores: int) -> Partition:
     """One unit to a loop, on at most `cores` cores. `owner` gives a unit's core and loop."""
     return split(INTS, units, 1, cores, 1, trim=False, fill_big=False)
+
+
+def deal_among(units: int, cores: int) -> Partition:
+    """As `deal`, for a launch whose `cores` are already settled: those left over take nothing."""
+    small, big_cores = divmod(units, cores)
+    return Partition(cores, big_cores, 1, share(INTS, small + 1, 1), share(INTS, small, 1))
 
 
 class Shares(NamedTuple):
