@@ -1,0 +1,173 @@
+"""Plans Gather: row by row from GM, or inside UB where rows are narrow and their source fits."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+from tiling.core import limits
+from tiling.core.dtypes import INT32, INT64, DType
+from tiling.core.errors import TilingError
+from tiling.core.frozen import FrozenDict
+from tiling.core.partition import ceil_div, round_up
+from tiling.core.shapes import TensorSpec
+from tiling.kernel import hardware
+from tiling.kernel.expr import evaluator
+from tiling.ops.axes import axis_attr, axis_of
+from tiling.ops.flat import choose_tile, same_bits
+from tiling.ops.movement.gather_kernel import AXES, Writer
+from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable, cores_for, most_rows
+from tiling.ops.movement.tables import TILE_UNIT, most_gathered
+from tiling.ops.operator import Operator, Tensors
+from tiling.plans import Plan, Settings, Verdict
+
+INDEX_DTYPES = (INT32, INT64)
+BURST_BYTES = 256  # a shorter burst is taken to cost as much as this one
+SOURCE_BYTES = 2**20  # offsets this small are exact in float32, also after a division
+
+
+class Sizes(NamedTuple):
+    outer: int
+    axis: int
+    indices: int
+    inner: int
+
+
+class Gathering(GridVariant):
+    axes = AXES
+
+    def __init__(self, settings: Settings, dtype: DType, index_dtype: DType, in_ub: bool) -> None:
+        writer = Writer(dtype, index_dtype, settings.platform, settings.buffering or 2)
+        number = 10 * (1 + in_ub) + INDEX_DTYPES.index(index_dtype)
+        super().__init__(settings, dtype, number, writer.in_ub() if in_ub else writer.by_rows())
+        self.block = settings.platform.block_bytes // dtype.itemsize
+        self._buffers = [(buffer.count, evaluator(buffer.bytes)) for buffer in self.program.buffers]
+
+    def taken(self, fields: dict[str, int]) -> int:
+        """The bytes of UB that the program's buffers take."""
+        block = self.settings.platform.block_bytes
+        return sum(count * round_up(size({"tiling": fields}), block) for count, size in self._buffers)
+
+    def most(self, limit: int, fields: Callable[[int], dict[str, int]]) -> int:
+        """The largest number up to `limit` whose fields fit UB, or 0."""
+        room = self.settings.platform.ub_bytes
+        return bisect_right(range(1, limit + 1), room, key=lambda number: self.taken(fields(number)))
+
+    @cached_property
+    def row_tile(self) -> int:
+        def fields(blocks: int) -> dict[str, int]:
+            return {"tileDataNum": blocks * self.block, "boxIndexNum": min(blocks, hardware.MAX_ROWS)}
+
+        largest = self.most(limits.COPY_BYTES // self.settings.platform.block_bytes, fields) * self.block
+        return choose_tile(self.settings, largest, largest, self.block, self.taken(fields(1)))
+
+    def sample(self, plan: Plan, draw: Callable[[TensorSpec], Any]) -> list[Any]:
+        import numpy as np
+
+        x, indices = map(draw, plan.inputs)
+        # The drawn integers are few, so they only seed indices that span the axis.
+        rng, size = np.random.default_rng(np.abs(indices.flat[:8])), max(plan.values["axisNum"], 1)
+        return [x, rng.integers(-size, size, indices.shape, indices.dtype)]
+
+    def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
+        import numpy as np
+
+        (x, indices), axis = inputs, plan.attrs["axis"] % len(plan.inputs[0].shape)
+        if not outputs[0].size:
+            return same_bits(outputs[0], outputs[0])
+        # An index out of range has a finding of its own.
+        valid = np.clip(indices.astype(np.int64), -x.shape[axis], x.shape[axis] - 1)
+        return same_bits(np.take(x, valid, axis), outputs[0])
+
+
+_variant = lru_cache(maxsize=256)(Gathering)
+
+
+def _row_axes(variant: Gathering, sizes: Sizes, cores: int) -> list[Axis]:
+    """A box takes a load for each index and a store for each outer, so it has about as many of both."""
+    outer, axis, indices, inner = sizes
+    settings, block, row_bytes = variant.settings, variant.block, inner * variant.dtype.itemsize
+    share = ceil_div(outer * indices * inner, cores)
+    pitch = min(round_up(min(inner, share), block), variant.row_tile)
+    rows = min(variant.row_tile // pitch, most_rows(settings, row_bytes), max(share // inner, 1))
+    outers = min(outer, max(math.isqrt(rows), rows // indices), most_rows(settings, axis * row_bytes))
+    return balanced([Axis(outer, outers), Axis(indices, rows // outers), Axis(inner, pitch, block)], cores)
+
+
+def _ub_fields(settings: Settings, sizes: Sizes, outers: int, count: int) -> dict[str, int]:
+    tile = settings.tile or round_up(outers * count * sizes.inner, TILE_UNIT)
+    return {"tileDataNum": tile, "boxIndexNum": count, "sourceDataNum": outers * sizes.axis * sizes.inner}
+
+
+def _ub_axes(variant: Gathering, sizes: Sizes, cores: int) -> list[Axis] | None:
+    """Several outers with all the indices, or one outer with some: either way one burst of y."""
+    outer, axis, indices, inner = sizes
+    settings, largest = variant.settings, most_gathered(variant.dtype) // TILE_UNIT * TILE_UNIT
+    tile, sources = settings.tile or largest, SOURCE_BYTES // (axis * inner * variant.dtype.itemsize)
+    if tile > largest or tile % TILE_UNIT or not sources:
+        return None
+    rows = min(tile // inner, ceil_div(outer * indices, cores))
+    count = variant.most(min(rows, indices), lambda count: _ub_fields(settings, sizes, 1, count))
+    if not count:
+        return None
+    if count < indices:
+        cut = balanced([Axis(outer, 1), Axis(indices, count)], cores)
+    else:
+        outers = variant.most(min(rows // count, sources), lambda n: _ub_fields(settings, sizes, n, count))
+        cut = [*balanced([Axis(outer, outers)], cores), Axis(indices, count)]
+    return [*cut, Axis(inner, inner)]
+
+
+def _pays(sizes: Sizes, axes: list[Axis], cores: int, itemsize: int) -> bool:
+    """Whether loading whole sources costs less than fetching each row by itself."""
+    outer, axis, indices, inner = sizes
+    loads = min(axes[1].boxes, cores) if outer == 1 else axes[1].boxes * outer
+    return loads * axis * inner * itemsize < outer * indices * max(inner * itemsize, BURST_BYTES)
+
+
+def _gather(settings: Settings, inputs: Tensors) -> Plan:
+    x, indices = inputs
+    check_movable("gather", x.dtype, "inputs[0]")
+    if indices.dtype not in INDEX_DTYPES:
+        raise TilingError("inputs[1]", f"the indices must be int32 or int64, not {indices.dtype}")
+    axis = axis_of(settings.attrs["axis"], x.shape)
+    before, length, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
+    y = TensorSpec((*before, *indices.shape, *after), x.dtype)
+    if len(y.shape) > limits.RANK or y.elements > limits.ELEMENTS:
+        raise TilingError("inputs", f"the output, {y}, is above the limit of rank 32 or of 2^48 elements")
+    if y.elements and not length:
+        raise TilingError(
+            "inputs", f"axis {axis} of {x} is empty, so each index of {indices} is out of range"
+        )
+
+    sizes, cores = (
+        Sizes(math.prod(before), length, indices.elements, math.prod(after)),
+        cores_for(settings, y.nbytes),
+    )
+    bare = settings._replace(attrs=FrozenDict(), cores=None)
+    variant = _variant(bare, x.dtype, indices.dtype, False)
+    if y.elements and settings.platform.arch not in hardware.NO_FLAG_PAIRS:
+        inside = _variant(bare, x.dtype, indices.dtype, True)
+        if (axes := _ub_axes(inside, sizes, cores)) and _pays(sizes, axes, cores, x.dtype.itemsize):
+            values = _ub_fields(settings, sizes, axes[0].extent, axes[1].extent)
+            return inside.plan(settings, inputs, (y,), axes, cores, axisNum=length, **values)
+    axes = _row_axes(variant, sizes, cores) if y.elements else [Axis(0, 1)] * 3
+    return variant.plan(settings, inputs, (y,), axes, cores, axisNum=length, tileDataNum=variant.row_tile)
+
+
+def _with_indices(x: TensorSpec, attrs: FrozenDict) -> Tensors:
+    """One int64 index for each place along the axis."""
+    return x, TensorSpec((x.shape[axis_of(attrs["axis"], x.shape)],), INT64)
+
+
+OPERATOR = Operator(
+    "gather",
+    "Picks slices along an axis by a tensor of indices",
+    _gather,
+    MOVABLE,
+    inputs=(2, 2),
+    attrs=(axis_attr("the axis that the indices count along", 0),),
+    aliases=("GatherV2", "GatherV2D"),
+    shorthand=_with_indices,
+)
