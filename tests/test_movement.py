@@ -118,6 +118,14 @@ def test_many_parts(count, rows):
     there_and_back([rows], 1, [i % 4 for i in range(count)], "float16")
 
 
+@pytest.mark.parametrize("name", ["int8", "float16", "float32", "int64"])
+def test_many_narrow_parts_are_packed_a_few_at_a_time(name):
+    platform = {"cores": 3, "ub_bytes": 131072}
+    for plan, _ in there_and_back([150], 1, [0, 3, 7, 0, 0, 1, 5] * 25 + [0], name, platform=platform):
+        assert plan.tiling_key // 1000 == 2
+        assert plan.fields["columnBoxNum"] > 1
+
+
 def test_the_number_of_parts_is_a_field():
     few, many = (tiling.plan("concat", inputs=[spec(9, 99)] * n, attrs={"axis": 1}) for n in (2, 4096))
     assert len(list(few.variant.program.statements())) == len(list(many.variant.program.statements()))
@@ -131,9 +139,10 @@ def test_num_outputs(length, sizes):
     assert [y.shape for y in plan.outputs] == [(size, 5) for size in sizes]
 
 
-def test_narrow_concat_and_split_are_efficient():
-    for plan, stats in there_and_back([700000], 1, [3, 5], "float16"):
-        assert_efficient(plan, stats, 2 * 700000 * 8 * 2)
+@pytest.mark.parametrize(("rows", "widths"), [(700000, [3, 5]), (1400, [10] * 300)])
+def test_narrow_concat_and_split_are_efficient(rows, widths):
+    for plan, stats in there_and_back([rows], 1, widths, "float16"):
+        assert_efficient(plan, stats, 2 * rows * sum(widths) * 2)
 
 
 @given(shapes, st.integers(0, 3), shapes | st.just([]), st.sampled_from(DTYPES), st.booleans(), options)
@@ -212,13 +221,14 @@ def test_huge_tensors_plan(op, inputs, attrs):
     [
         ("concat", [spec(900, 3), spec(900, 5)], {"axis": 1}),
         ("concat", [spec(9, 1500), spec(9, 70)], {"axis": 1}),
+        ("concat", [spec(20, 3, dtype="int32"), spec(20, 5, dtype="int32")] * 30, {"axis": 1}),
         ("split", [spec(9, 1570)], {"axis": 1, "split": [1500, 70]}),
         ("gather", [spec(7, 900, 40), spec(30, dtype="int32")], {"axis": 1}),
         ("gather", [spec(4, 9, 3), spec(500, dtype="int32")], {"axis": 1}),
     ],
 )
 def test_locate_names_the_core_that_writes(op, inputs, attrs):
-    plan = tiling.plan(op, inputs=inputs, attrs=attrs, platform=TINY)
+    plan = tiling.plan(op, inputs=inputs, attrs=attrs, platform={"cores": 3, "ub_bytes": 8192})
     full, first = (tiling.simulate(plan, fields={"block_dim": n}).outputs[0].ravel() for n in (3, 1))
     for index in range(0, full.size, 37):
         assert (tiling.locate(plan, index).core == 0) == (first[index].tobytes() == full[index].tobytes())

@@ -1,6 +1,7 @@
 """Plans Concat and Split: by strided copies, or packed through Gather where the parts are narrow."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
@@ -10,7 +11,7 @@ from tiling.core import limits
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.partition import ceil_div, owner, round_up
 from tiling.core.shapes import Shape, TensorSpec
 from tiling.ops.axes import axis_attr, axis_of, integer_attr, integers_attr
 from tiling.ops.flat import same_bits
@@ -21,6 +22,7 @@ from tiling.ops.operator import Operator, Tensors
 from tiling.plans import Plan, Settings, Verdict
 
 NARROW_BYTES = 128  # parts that average less are packed
+SHORT_COPY_BYTES = 2048  # a shorter copy wastes most of its time on starting
 BOX_ROW_BYTES = 1024  # a strided box is at least this wide, and as wide as four average parts
 
 
@@ -45,10 +47,14 @@ class Parted(GridVariant):
 
     def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:
         """For Split, `index` is one of the first output."""
-        if not self.joins:
-            row, column = divmod(index, plan.values["partStart"][1])
-            index = row * plan.values["columnNum"] + column
-        return super().locate(plan, index)
+        values, starts = plan.values, plan.values["partStart"]
+        row, column = divmod(index, values["columnNum"] if self.joins else starts[1])
+        if not self.packed:
+            return super().locate(plan, row * values["columnNum"] + column)
+        wide, (band, place) = values["boxColumnNum"], divmod(row, values["boxRowNum"])
+        group = (starts[bisect_right(starts, column)] - 1) // wide
+        left, right = (starts[bisect_right(starts, edge * wide) - 1] for edge in (group, group + 1))
+        return *owner(plan.split, group * values["rowBoxNum"] + band), place * (right - left) + column - left
 
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
         import numpy as np
@@ -63,12 +69,21 @@ class Parted(GridVariant):
 _variant = lru_cache(maxsize=256)(Parted)
 
 
-def _packed_axes(variant: Parted, rows: int, columns: int, cores: int) -> list[Axis] | None:
-    """Whole blocks of rows keep each part aligned in UB, and a row is at most one piece of the table."""
+def _packed_axes(variant: Parted, rows: int, widths: list[int], cores: int) -> list[Axis] | None:
+    """Whole rows; or a few parts at a time, where whole rows would leave each part a short copy."""
+    columns, itemsize = sum(widths), variant.dtype.itemsize
+    # Whole blocks of rows keep each part aligned in UB, and a row is at most one piece of the table.
     unit = max(variant.block, PIECES)
-    if not (tall := variant.tile // columns // unit * unit):
+    wide, tall = columns, variant.tile // columns // unit * unit
+    if tall < rows and 2 * tall * columns * itemsize < SHORT_COPY_BYTES * (len(widths) + 1):
+        few = max(NARROW_BYTES // itemsize, *widths)
+        # A box takes the parts that end in its columns, and the first of them may start earlier.
+        taller = variant.tile // round_up(few + max(widths) - 1, variant.block) // unit * unit
+        if taller > tall:
+            wide, tall = few, taller
+    if not tall:
         return None
-    return [*balanced([Axis(rows, tall, unit)], cores), Axis(columns, columns)]
+    return balanced([Axis(rows, tall, unit), Axis(columns, wide, unit=wide)], cores)
 
 
 def _strided_axes(variant: Parted, rows: int, widths: list[int], cores: int) -> list[Axis]:
@@ -86,18 +101,18 @@ def _strided_axes(variant: Parted, rows: int, widths: list[int], cores: int) -> 
 
 def _plan(settings: Settings, inputs: Tensors, outputs: Tensors, joined: TensorSpec, parts: Tensors) -> Plan:
     dtype, axis = joined.dtype, axis_of(settings.attrs["axis"], joined.shape)
-    filled = sum(part.elements > 0 for part in parts)
     # A part that stands alone is contiguous in the whole.
-    rows = math.prod(joined.shape[:axis]) if filled > 1 else 1
+    rows = math.prod(joined.shape[:axis]) if sum(part.elements > 0 for part in parts) > 1 else 1
     widths = [part.elements // rows for part in parts]
+    filled = [width for width in widths if width]
     columns, cores = sum(widths), cores_for(settings, joined.nbytes)
     bare, axes = settings._replace(attrs=FrozenDict(), cores=None), None
-    if rows > 1 and columns * dtype.itemsize < NARROW_BYTES * filled:
+    if rows > 1 and columns * dtype.itemsize < NARROW_BYTES * len(filled):
         variant = _variant(bare, dtype, len(parts), True)
-        axes = _packed_axes(variant, rows, columns, cores)
+        axes = _packed_axes(variant, rows, filled, cores)
     if axes is None:
         variant = _variant(bare, dtype, len(parts), False)
-        axes = _strided_axes(variant, rows, [width for width in widths if width], cores)
+        axes = _strided_axes(variant, rows, filled, cores)
     starts = [0, *accumulate(widths)] + [columns] * (capacity_for(len(parts)) - len(parts))
     values = {"partNum": len(parts), "searchSteps": (len(parts) - 1).bit_length(), "partStart": starts}
     return variant.plan(settings, inputs, outputs, axes, cores, tileDataNum=variant.tile, **values)

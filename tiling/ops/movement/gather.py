@@ -119,11 +119,9 @@ def _ub_axes(variant: Gathering, sizes: Sizes, cores: int) -> list[Axis] | None:
     return [*cut, Axis(inner, inner)]
 
 
-def _pays(sizes: Sizes, axes: list[Axis], cores: int, itemsize: int) -> bool:
-    """Whether loading whole sources costs less than fetching each row by itself."""
-    outer, axis, indices, inner = sizes
-    loads = min(axes[1].boxes, cores) if outer == 1 else axes[1].boxes * outer
-    return loads * axis * inner * itemsize < outer * indices * max(inner * itemsize, BURST_BYTES)
+def _source_bytes(x: TensorSpec, sizes: Sizes, index_boxes: int, cores: int) -> int:
+    """What the variant inside UB loads: x again for each box of indices, unless a core can keep it."""
+    return x.nbytes * (min(index_boxes, cores) if sizes.outer == 1 else index_boxes)
 
 
 def _gather(settings: Settings, inputs: Tensors) -> Plan:
@@ -141,15 +139,16 @@ def _gather(settings: Settings, inputs: Tensors) -> Plan:
             "inputs", f"axis {axis} of {x} is empty, so each index of {indices} is out of range"
         )
 
-    sizes, cores = (
-        Sizes(math.prod(before), length, indices.elements, math.prod(after)),
-        cores_for(settings, y.nbytes),
-    )
+    sizes = Sizes(math.prod(before), length, indices.elements, math.prod(after))
+    by_rows = sizes.outer * sizes.indices * max(sizes.inner * x.dtype.itemsize, BURST_BYTES)
+    cores = cores_for(settings, min(by_rows, x.nbytes + y.nbytes))
     bare = settings._replace(attrs=FrozenDict(), cores=None)
     variant = _variant(bare, x.dtype, indices.dtype, False)
     if y.elements and settings.platform.arch not in hardware.NO_FLAG_PAIRS:
         inside = _variant(bare, x.dtype, indices.dtype, True)
-        if (axes := _ub_axes(inside, sizes, cores)) and _pays(sizes, axes, cores, x.dtype.itemsize):
+        if (axes := _ub_axes(inside, sizes, cores)) and _source_bytes(
+            x, sizes, axes[1].boxes, cores
+        ) < by_rows:
             values = _ub_fields(settings, sizes, axes[0].extent, axes[1].extent)
             return inside.plan(settings, inputs, (y,), axes, cores, axisNum=length, **values)
     axes = _row_axes(variant, sizes, cores) if y.elements else [Axis(0, 1)] * 3
