@@ -191,7 +191,7 @@ def test_each_dtype_and_variant_has_its_own_key():
         ("pow", [([2], "int32")], {"exponent": -1}, "A2", "whole exponent"),
         ("where", [([2], "f16")] * 3, {}, "A2", "bool as its condition"),
         ("quantize_linear", [([2, 3], "f32"), ([2], "f32")], {}, "A2", "\\[3\\] for axis 1"),
-        ("quantize_linear", [([2, 3], "f32"), ([2], "f32")], {"axis": 2}, "A2", "2 is no axis of \\[2, 3\\]"),
+        ("quantize_linear", [([2, 3], "f32"), ([2], "f32")], {"axis": 2}, "A2", "axis 2 is out of range"),
         ("gelu", [([2], "f32")], {}, {"cores": 1, "ub_bytes": 128}, "too small for one tile"),
     ],
 )

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, elementwise, movement, random, real, reduction
+from tiling.ops import custom, elementwise, movement, random, real, reduction, transpose
 from tiling.ops.operator import Operator, fold_name
 
 __all__ = ["Operator", "describe", "get", "names"]
@@ -16,6 +16,7 @@ _OPERATORS = {
         custom.OPERATOR,
         *elementwise.OPERATORS,
         *movement.OPERATORS,
+        *transpose.OPERATORS,
         *reduction.OPERATORS,
         *random.OPERATORS,
     )

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, INT16, INT32, DType
 from tiling.kernel.arithmetic import rounded
 
+MAX_TRANSPOSES = 16
 NUMBERS = (*FLOATS, INT16, INT32)
 COMPARISONS = ("equal", "less", "less_or_equal", "greater", "greater_or_equal")
 # These return one of their operands or its negative, so they never round.
@@ -18,7 +19,7 @@ class Node(NamedTuple):
     op: str
     args: tuple[int, ...]  # earlier nodes
     dtype: DType
-    value: Any = None  # the index of an input, a constant, or the attribute of leaky_relu, gelu or pow
+    value: Any = None  # the index of an operand, a constant, or the attribute of leaky_relu, gelu or pow
 
 
 # Each node comes after its operands, and the last is the result.
@@ -85,6 +86,7 @@ class Graph:
         self._nodes: list[Node] = []
         self._known: dict[tuple[Any, ...], int] = {}
         self.inputs = [self.node("input", (), dtype, index) for index, dtype in enumerate(inputs)]
+        self.transposed: list[tuple[int, tuple[int, ...] | None]] = []
         floats = {dtype for dtype in inputs if dtype in FLOATS}
         # The type of a result that only numbers and conditions feed, such as where(x0 > 0, 1.0, -1.0).
         self._usual = floats.pop() if len(floats) == 1 else FLOAT32
@@ -101,6 +103,16 @@ class Graph:
             self._known[key] = len(self._nodes)
             self._nodes.append(Node(op, tuple(indices), dtype, value))
         return Tensor(self._known[key], dtype)
+
+    def transpose(self, term: Term, perm: tuple[int, ...] | None) -> Tensor:
+        """A further operand, since a kernel transposes as it loads."""
+        if not isinstance(term, Tensor) or term.node >= len(self.inputs):
+            raise Mistake("applies to an input itself, such as x0; move it inside the other functions")
+        if (term.node, perm) not in self.transposed:
+            if len(self.transposed) == MAX_TRANSPOSES:
+                raise Mistake(f"is used in more than the limit of {MAX_TRANSPOSES} ways")
+            self.transposed.append((term.node, perm))
+        return self.node("input", (), term.dtype, len(self.inputs) + self.transposed.index((term.node, perm)))
 
     def apply(self, op: str, terms: Sequence[Term], accepted: Sequence[DType], value: Any = None) -> Term:
         """One function of operands that are first brought to a common type."""

@@ -6,11 +6,12 @@ from tiling.core.dtypes import BOOL, FLOAT32, DType
 from tiling.core.errors import TilingError
 from tiling.core.frozen import FrozenDict
 from tiling.core.shapes import TensorSpec
-from tiling.ops.elementwise import variants
+from tiling.ops.elementwise import planning
+from tiling.ops.elementwise.formula import Formula
 from tiling.ops.elementwise.functions import ANY_COUNT, CASTABLE, FUNCTIONS, Function
 from tiling.ops.elementwise.graph import Graph, Mistake
 from tiling.ops.elementwise.parse import expression_text, parse
-from tiling.ops.elementwise.variants import Formula
+from tiling.ops.elementwise.views import Operands
 from tiling.ops.operator import Attr, Operator, Tensors
 from tiling.plans import Plan, Settings
 
@@ -21,18 +22,20 @@ def formula(op: str, attrs: FrozenDict, dtypes: tuple[DType, ...]) -> Formula:
     if op == "fused":
         expression = parse(attrs["expr"])
         try:
-            return Formula(g.finish(expression.build(g)), dtypes)
+            nodes = g.finish(expression.build(g))
+            return Formula(nodes, dtypes, Operands(tuple(g.transposed)), tuple(i for i, _ in g.transposed))
         except Mistake as mistake:
             expression.fail(expression.tree, str(mistake))
     try:
-        return Formula(g.finish(FUNCTIONS[op].build(g, g.inputs, attrs)), dtypes, attrs.get("axis"))
+        nodes = g.finish(FUNCTIONS[op].build(g, g.inputs, attrs))
+        return Formula(nodes, dtypes, Operands(axis=attrs.get("axis")))
     except Mistake as mistake:
         raise TilingError("dtype", f"{op} {mistake}") from None
 
 
 def _plan(settings: Settings, inputs: Tensors) -> Plan:
     dtypes = tuple([spec.dtype for spec in inputs])
-    return variants.plan(settings, formula(settings.op, settings.attrs, dtypes), inputs)
+    return planning.plan(settings, formula(settings.op, settings.attrs, dtypes), inputs)
 
 
 def _operator(function: Function) -> Operator:

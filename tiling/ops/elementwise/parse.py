@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from tiling.core import limits
 from tiling.core.errors import TilingError, nearest, show
+from tiling.ops.axes import integers_attr
 from tiling.ops.elementwise.functions import FUNCTIONS, Function
 from tiling.ops.elementwise.graph import Graph, Mistake, Tensor, Term
 from tiling.ops.operator import fold_name, resolve_attrs
@@ -37,7 +38,14 @@ _OPERATORS: dict[type, str] = {
     ast.GtE: "greater_or_equal",
 }
 _CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
-_SPELLINGS = {fold_name(name): f for f in FUNCTIONS.values() for name in (*f.aliases, f.name)}
+_TRANSPOSE = Function(
+    "transpose",
+    "An input with its axes in another order",
+    lambda g, terms, attrs: g.transpose(terms[0], attrs["perm"]),
+    (),
+    attrs=(integers_attr("perm", "the input axis behind each axis"),),
+)
+_SPELLINGS = {fold_name(name): f for f in (*FUNCTIONS.values(), _TRANSPOSE) for name in (*f.aliases, f.name)}
 _FORMS = (
     "x0, x1, ..., numbers, + - * / **, comparisons, & | ^ ~, a if c else b, and the elementwise functions"
 )
@@ -94,6 +102,8 @@ class Expression:
         match node:
             case ast.Name() | ast.Constant():
                 return ()
+            case ast.List() | ast.Tuple():
+                return node.elts
             case ast.UnaryOp():
                 return (node.operand,)
             case ast.BinOp():
@@ -106,12 +116,14 @@ class Expression:
                 return node.test, node.body, node.orelse
             case ast.Call(func=ast.Name(name)):
                 if fold_name(name) not in _SPELLINGS:
-                    self.fail(node, f"unknown function {show(name)}; {nearest(name, FUNCTIONS)}")
+                    self.fail(
+                        node, f"unknown function {show(name)}; {nearest(name, (*FUNCTIONS, 'transpose'))}"
+                    )
                 return *node.args, *(keyword.value for keyword in node.keywords)
         return self.fail(node, f"this is not allowed; an expression has {_FORMS}")
 
     def _term(self, g: Graph, node: ast.expr, terms: list[Any]) -> Any:
-        """A term, or the text or None that only an attribute can take."""
+        """A term, or the text, list or None that only an attribute can take."""
         match node:
             case ast.Constant(value):
                 if not isinstance(value, int | float | str | None):
@@ -119,6 +131,8 @@ class Expression:
                 if isinstance(value, int) and value.bit_length() > 1000:
                     self.fail(node, "this number is too large")
                 return value
+            case ast.List() | ast.Tuple():
+                return terms
             case ast.Name(name):
                 if not re.fullmatch(r"x\d{1,4}", name):
                     return _CONSTANTS.get(name, name)
