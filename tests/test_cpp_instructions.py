@@ -68,8 +68,12 @@ def values(dtype, rng):
     return rng.integers(0, 2, len(found)).astype(bool) if kind == np.bool_ else found
 
 
+# The sorts, whose results are records, are tested with TopK.
+LANEWISE = {name: entry for name, entry in INSTRUCTIONS.items() if entry.result != "records"}
+
+
 def table_cases(arch):
-    for name, entry in INSTRUCTIONS.items():
+    for name, entry in LANEWISE.items():
         modes = COMPARE_MODES if entry.result == "bits" else (None,)
         for dtype in sorted(entry.dtypes.get(arch, ())):
             yield from ((name, dtype, dtype, mode) for mode in modes if has(arch, name, dtype, mode))
@@ -99,7 +103,7 @@ def table(arch):
     return cases, tuple(spelled(*case) for case in cases)
 
 
-@pytest.mark.parametrize("name", INSTRUCTIONS)
+@pytest.mark.parametrize("name", LANEWISE)
 @np.errstate(all="ignore")
 def test_an_instruction_means_what_the_table_says(name):
     entry, rng = INSTRUCTIONS[name], np.random.default_rng(0)

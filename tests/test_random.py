@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tiling
+from tests.cpp import needs_compiler, private_cache  # noqa: F401
 from tests.oracle import FLOATS
 from tiling.ops.random.reference import threefry
 
@@ -135,6 +136,19 @@ def test_dropout_at_boundary_counts_zeroes_even_infinities(count):
     y, mask = run("dropout", [np.full(count, np.inf, np.float16)], attrs=attrs, cores=3)
     assert np.array_equal(y, np.where(mask, np.inf, 0))
     assert abs(mask.mean() - 0.75) < 2 / count**0.5
+
+
+@needs_compiler
+def test_the_compiled_kernels_agree():
+    stream = {"seed": -7.25, "offset": 2**32 - 700}
+    for op, inputs, attrs in [
+        ("random_uniform", None, {"shape": [3301], "dtype": "bfloat16", "low": -3, "high": 0.7}),
+        ("dropout", [np.arange(3301, dtype=np.float16)], {"ratio": 0.3, "training_mode": 1, "mask": 1}),
+    ]:
+        ours, compiled = (
+            run(op, inputs, engine, attrs=attrs | stream, platform=TINY) for engine in ("numpy", "cpp")
+        )
+        assert [y.tobytes() for y in ours] == [y.tobytes() for y in compiled]
 
 
 def test_8_mib_meet_the_targets():

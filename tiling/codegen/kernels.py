@@ -18,11 +18,21 @@ from tiling.kernel import hardware
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar
-from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, spelling
+from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spelling
 
 # These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
 SPLIT_CORES = (2201, 3510)
-_HELPERS = ("MinOf", "MaxOf", "Bytes", "Blocks", "TensorAt", "Await", "ListTensorDesc")
+_HELPERS = (
+    "MinOf",
+    "MaxOf",
+    "Bytes",
+    "Blocks",
+    "TensorAt",
+    "Await",
+    "ListTensorDesc",
+    "MergeFours",
+    "MergeTwo",
+)
 _QUEUES = {
     "VECIN": "TQue<TPosition::VECIN, {depth}>",
     "VECOUT": "TQue<TPosition::VECOUT, {depth}>",
@@ -269,8 +279,12 @@ class _Printer(Statements):
         form = spelling(entry.ascendc, call.mode, call.dtype)
         dst = self._address(call.dst, before)
         operands = [
-            self._address(arg, before) if isinstance(arg, ir.Ref) else self._element(arg, call.dtype)
-            for arg in call.args
+            self._address(arg, before)
+            if isinstance(arg, ir.Ref)
+            else self.code(arg)
+            if kind == "length"
+            else self._element(arg, call.dtype)
+            for arg, kind in zip(call.args, entry.operands, strict=False)
         ]
         values = {"name": call.name, "dst": dst, "operands": ", ".join(operands), "mode": call.mode}
         values["last"] = "TENSOR" if isinstance(call.args[-1], ir.Ref) else "SCALAR"
@@ -279,6 +293,7 @@ class _Printer(Statements):
         values["repeats"] = self._narrow(
             "uint16_t", call.count // (REPEAT_BYTES // call.dtype.itemsize // step)
         )
+        values["runs"] = self.code(call.count // SORT_RUN)
         if "{kept}" in form:
             kept = self._helper_variable("keptCount", "uint64_t", "0", before)
             kept.writes, values["kept"] = 1, kept.name

@@ -41,7 +41,6 @@ HANDWRITTEN = {
     "ReduceSum": Rules(_EVERYWHERE | _on((1001,), "f16") | _on((3510,), f"{_FLOAT} i64 u64")),
     "ReduceMax": Rules(_EXTREME),
     "ReduceMin": Rules(_EXTREME),
-    "Sort32": Rules(_SORTS | _on((3002,), _FLOAT), in_place=False),
     "Sort": Rules(_SORTS, in_place=False),
     "Extract": Rules(_SORTS),
     "Fill": Rules(_on((2002, 2201), _WORDS) | _ALL_3510),

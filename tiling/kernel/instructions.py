@@ -20,10 +20,15 @@ from tiling.core.dtypes import DType, dtype_of
 
 ARCHS = (1001, 2002, 2201, 3002, 3510)  # those with an Ascend C API; the tables have no entry for the rest
 REPEAT_BYTES = 256
+RECORD_BYTES = 8  # a score, and behind it a uint32 index
+SORT_RUN = 32
+MAX_RUN = 4095  # records in one source of MrgSort
+MAX_SORT_REPEATS = 255
 
 # lanes: one element for each of `count`. scalar: one value. bits: one bit for each, the lowest first.
 # pairs: two elements for each. source: any element of the buffer. offsets: a uint32 byte offset for each.
-Operand = Literal["lanes", "scalar", "bits", "pairs", "source", "offsets"]
+# records: a score and an index for each. length: the number of records in a run.
+Operand = Literal["lanes", "scalar", "bits", "pairs", "source", "offsets", "records", "length"]
 # One text; or one for floats and one for integers; or one for each mode.
 Spelling = str | tuple[str, str] | Mapping[str, str]
 
@@ -72,6 +77,7 @@ _BINARY = _on(_NUMBER, a1001="f16 f32 i32", a3510=f"+ bf16 {_INTEGERS}")
 _BOUND = _on(_NUMBER, a1001=None, a3510="+ bf16 i8 u8 i64 u64")
 _BITWISE = _on("i16 u16", a3510=_INTEGERS)
 _SHIFT = _on("i16 u16 i32 u32", a1001=None, a2002=None, a3510=_INTEGERS)
+_SORTS = _on(_FLOAT, a1001=None, a2002=None)
 
 COMPARE_MODES = ("LT", "GT", "EQ", "LE", "GE", "NE")
 
@@ -121,6 +127,22 @@ def _cast(np: Any, call: Any, source: Any) -> Any:
         "ROUND": (size - low >= high - size) | np.isinf(nearest),
     }[mode]
     return np.where(low < size, (inner + outward).astype(bits).view(target), nearest)
+
+
+def _descending(np: Any, records: Any, run: int) -> Any:
+    """Each `run` records in order, as words. Equal scores keep their order, and NaN comes first."""
+    records = records.view(np.uint64).reshape(-1, run)
+    scores = records.view(np.float32)[:, ::2]
+    order = np.lexsort((-scores, scores == scores))
+    return np.take_along_axis(records, order, 1).reshape(-1).view(np.uint32)
+
+
+def _sort32(np: Any, call: Any, scores: Any, indices: Any) -> Any:
+    return _descending(np, np.stack([scores.view(np.uint32), indices], 1), SORT_RUN)
+
+
+def _merge(np: Any, call: Any, *runs: Any) -> Any:
+    return _descending(np, np.concatenate(runs), call.count if call.mode == "two" else 4 * call.length)
 
 
 def _lanewise(
@@ -278,6 +300,29 @@ _TABLE = [
         moves=True,
         in_place=False,
         max_repeats={2002: 255, 2201: 255},
+    ),
+    # The two sorts count records. Their meanings are for float32; a float16 score fills half of its word.
+    Instruction(
+        "Sort32",
+        ("lanes", "lanes"),
+        _SORTS,
+        _sort32,
+        "sort32({dst}, {operands}, {count})",
+        "Sort32({dst}, {operands}, {runs})",
+        result="records",
+        in_place=False,
+    ),
+    # Mode "fours" merges each four runs of `length`, and has no last operand. Mode "two" merges a run of
+    # `length` with one that has the rest of the count.
+    Instruction(
+        "MrgSort",
+        ("records", "length", "records"),
+        _SORTS,
+        _merge,
+        {"fours": "merge_fours({dst}, {operands}, {count})", "two": "merge_two({dst}, {operands}, {count})"},
+        {"fours": "MergeFours({dst}, {operands}, {count})", "two": "MergeTwo({dst}, {operands}, {count})"},
+        result="records",
+        in_place=False,
     ),
 ]
 INSTRUCTIONS = {instruction.name: instruction for instruction in _TABLE}

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, elementwise, movement, random, real, reduction, transpose
+from tiling.ops import custom, elementwise, movement, random, real, reduction, topk, transpose
 from tiling.ops.operator import Operator, fold_name
 
 __all__ = ["Operator", "describe", "get", "names"]
@@ -18,6 +18,7 @@ _OPERATORS = {
         *movement.OPERATORS,
         *transpose.OPERATORS,
         *reduction.OPERATORS,
+        *topk.OPERATORS,
         *random.OPERATORS,
     )
 }

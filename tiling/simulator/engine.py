@@ -13,11 +13,13 @@ from tiling.core.layout import convert
 from tiling.kernel import hardware
 from tiling.kernel import program as ir
 from tiling.kernel.expr import CORE, CORES, evaluator
+from tiling.kernel.instructions import INSTRUCTIONS
 from tiling.simulator import traffic
 from tiling.simulator.copies import Global, compile_copy
 from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON, Launch, Outcome
 from tiling.simulator.machine import Core, Halt
+from tiling.simulator.sorts import compile_sort
 from tiling.simulator.traffic import Region
 from tiling.simulator.vectors import compile_call
 
@@ -147,6 +149,8 @@ class _Run:
                 return _traced(text, lambda core: core.wait_flag(core.set_flag(setter, waiter)))
             case ir.Copy():
                 return compile_copy(statement, self.tensors, platform, self._record)
+            case ir.Call(name) if INSTRUCTIONS[name].result == "records":
+                return self._counted("vector_instructions", compile_sort(statement, platform))
             case ir.Call():
                 return self._counted("vector_instructions", compile_call(statement, platform))
             case ir.GetValue() | ir.SetValue():

@@ -10,7 +10,7 @@ from platform_profiles import Platform
 from tiling.core.arrays import numpy_dtype
 from tiling.kernel import hardware
 from tiling.kernel.expr import evaluator
-from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, Operand
+from tiling.kernel.instructions import INSTRUCTIONS, RECORD_BYTES, REPEAT_BYTES, Operand
 from tiling.kernel.program import Call, Local, Ref
 from tiling.simulator.launch import POISON
 from tiling.simulator.machine import PIPES, Core
@@ -18,7 +18,7 @@ from tiling.simulator.machine import PIPES, Core
 V = PIPES["V"]
 
 
-class _Access:
+class Access:
     """One operand in UB."""
 
     def __init__(self, ref: Ref, kind: Operand, name: str, writes: bool = False) -> None:
@@ -31,6 +31,8 @@ class _Access:
         offset = self.offset(core.scope) * self.itemsize
         if self.kind == "bits":
             size = -(-count // 8)
+        elif self.kind == "records":
+            size = count * RECORD_BYTES
         elif self.kind == "source":
             size = max(core.memory_of(self.local, self.name).size - offset, self.itemsize)
         else:
@@ -50,12 +52,12 @@ class _Access:
 
 def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
     name, entry = call.name, INSTRUCTIONS[call.name]
-    dst = _Access(call.dst, entry.result, name, writes=True)
+    dst = Access(call.dst, entry.result, name, writes=True)
     operands = [
-        _Access(arg, kind, name) if isinstance(arg, Ref) else evaluator(arg)
+        Access(arg, kind, name) if isinstance(arg, Ref) else evaluator(arg)
         for arg, kind in zip(call.args, entry.operands, strict=True)
     ]
-    tensors = [operand for operand in operands if isinstance(operand, _Access)]
+    tensors = [operand for operand in operands if isinstance(operand, Access)]
     count_of, dtype = evaluator(call.count), numpy_dtype(call.dtype)
     per_repeat = REPEAT_BYTES // call.dtype.itemsize // (2 if "pairs" in entry.operands else 1)
     whole_repeats = call.mode in entry.whole_repeats
@@ -84,7 +86,7 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
     def run(core: Core) -> None:
         about.count = count = checked_count(core)
         if core.trace is not None:
-            core.trace.append(_describe(call, [dst, *operands], core, count))
+            core.trace.append(describe(call, [dst, *operands], core, count))
         if count <= 0:
             return
         core.time[V] += 1
@@ -97,10 +99,10 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
         values: list[Any] = []
         unsets, remaining = [], iter(spans)
         for operand in operands:
-            if isinstance(operand, _Access):
+            if isinstance(operand, Access):
                 span: Any = next(remaining)
                 if span.start < target.stop and target.start < span.stop:
-                    _check_overlap(core, name, entry.in_place, span, target)
+                    check_overlap(core, name, entry.in_place, span, target)
                 value, unset = operand.read(core, span, count)
                 if operand.kind == "offsets":
                     value = _checked_offsets(core, name, value, values[0])
@@ -122,7 +124,7 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
     return run
 
 
-def _spread(unsets: list[Any], dst: _Access) -> Any:
+def _spread(unsets: list[Any], dst: Access) -> Any:
     """An element of the result is unwritten where one of an operand was."""
     known = [unset for unset in unsets if unset is not None]
     if not known:
@@ -160,7 +162,7 @@ def _checked_offsets(core: Core, name: str, offsets: Any, source: Any) -> Any:
     return offsets
 
 
-def _check_overlap(core: Core, name: str, in_place: bool, source: slice, target: slice) -> None:
+def check_overlap(core: Core, name: str, in_place: bool, source: slice, target: slice) -> None:
     if not in_place or source.start != target.start or target.stop > source.stop:
         allowed = "only if both start together and the result is no wider" if in_place else "never"
         core.fault(
@@ -175,10 +177,10 @@ def _clobber(core: Core, name: str, scratch: int) -> None:
     core.unset[scratch : scratch + hardware.SCRATCH_BYTES] = 0xFF
 
 
-def _describe(call: Call, operands: list[Any], core: Core, count: int) -> str:
+def describe(call: Call, operands: list[Any], core: Core, count: int) -> str:
     shown = [
         f"{operand.local.name}[{operand.offset(core.scope)}]".removesuffix("[0]")
-        if isinstance(operand, _Access)
+        if isinstance(operand, Access)
         else f"{operand(core.scope):g}"
         for operand in operands
     ]

@@ -151,6 +151,7 @@ uint64_t gather_mask(Site, Ub dst, Ub src, Operand pattern, bool counter, int64_
 void spread(Site, Operand dst, Ub src, int repeats);
 void broadcast(Site, Ub dst, Ub src, int64_t rows, int64_t columns, bool along_rows);
 void sort(Site, const char* name, Ub dst, Ub scores, Ub indices, int repeats, bool merge);
+void merge(Site, Ub dst, const Ub (&sources)[4], const AscendC::MrgSort4Info&);
 void extract(Site, Ub scores, Ub indices, Ub records, int repeats);
 void set_mask(Mask);
 void set_counter_mode(bool);

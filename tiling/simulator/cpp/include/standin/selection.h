@@ -102,6 +102,19 @@ void Sort32(standin::Local<T> dst, standin::Local<T> scores, standin::Local<uint
     standin::sort(site, "Sort32", dst.at, scores.at, indices.at, repeats, false);
 }
 
+template <class T>
+struct MrgSortSrcList {
+    MrgSortSrcList() {}
+    MrgSortSrcList(standin::Local<T> a, standin::Local<T> b, standin::Local<T> c, standin::Local<T> d)
+        : src1(a), src2(b), src3(c), src4(d) {}
+    LocalTensor<T> src1, src2, src3, src4;
+};
+
+template <class T>
+void MrgSort(standin::Local<T> dst, const MrgSortSrcList<T>& src, const MrgSort4Info& params, STANDIN_SITE) {
+    standin::merge(site, dst.at, {src.src1.at, src.src2.at, src.src3.at, src.src4.at}, params);
+}
+
 template <class T, bool isFullSort>
 void Sort(standin::Local<T> dst, standin::Local<T> scores, standin::Local<uint32_t> indices, LocalTensor<T>&,
           int32_t repeats, STANDIN_SITE) {

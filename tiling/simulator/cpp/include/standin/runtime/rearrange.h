@@ -155,6 +155,12 @@ void reduce(Site site, const char* name, Ub dst, Ub src, Ub work, int64_t count,
 // Sorted data is records of 8 B: the score in the low bytes, and the index in the high four.
 constexpr int SORT_RUN = 32, RECORD_BYTES = 8;
 
+// NaN sorts first.
+double sort_key(Type type, uint64_t bits) {
+    double score = real_of(type, bits);
+    return score != score ? HUGE_VAL : fmin(score, 0x1p200);
+}
+
 // Stable and descending: in runs of 32, or with `merge` throughout.
 void sort(Site site, const char* name, Ub dst, Ub scores, Ub indices, int repeats, bool merge) {
     begin(site, name);
@@ -172,10 +178,7 @@ void sort(Site site, const char* name, Ub dst, Ub scores, Ub indices, int repeat
         int64_t position;
     };
     std::vector<Entry> entries(count);
-    for (int i = 0; i < count; ++i) {
-        double score = real_of(type, read(values, i * size, size).bits);
-        entries[i] = {score != score ? HUGE_VAL : fmin(score, 0x1p200), i};  // NaN sorts first
-    }
+    for (int i = 0; i < count; ++i) entries[i] = {sort_key(type, read(values, i * size, size).bits), i};
     for (int first = 0, run = merge ? count : SORT_RUN; first < count; first += run) {
         qsort(&entries[first], run, sizeof(Entry), [](const void* left, const void* right) {
             const Entry &a = *static_cast<const Entry*>(left), &b = *static_cast<const Entry*>(right);
@@ -185,6 +188,52 @@ void sort(Site site, const char* name, Ub dst, Ub scores, Ub indices, int repeat
     for (int i = 0; i < count; ++i) {
         write(to, i * RECORD_BYTES, 4, read(values, entries[i].position * size, size));
         write(to, i * RECORD_BYTES + 4, 4, read(labels, entries[i].position * 4, 4));
+    }
+}
+
+// Each step takes the greatest head of the runs; of equals, that of the earliest run.
+void merge(Site site, Ub dst, const Ub (&sources)[4], const AscendC::MrgSort4Info& p) {
+    begin(site, "MrgSort");
+    Rule rule = rule_for(launch.arch, "MrgSort");
+    if (!takes(rule, dst.type)) return;
+    int runs = p.validBit == 3 ? 2 : p.validBit == 7 ? 3 : p.validBit == 15 ? 4 : 0;
+    if (!runs)
+        return fault("instruction_limit", "validBit",
+                     {"validBit is ", int64_t(p.validBit), ", not 3, 7 or 15"});
+    const uint16_t* lengths = p.elementLengths;
+    int64_t total = 0;
+    bool may_repeat = runs == 4 && !p.ifExhaustedSuspension;  // and the runs are alike and back to back
+    for (int run = 0; run < runs; total += lengths[run++]) {
+        if (!within("elementLengths", lengths[run], 0, 4095)) return;
+        may_repeat &= lengths[run] == lengths[0] &&
+                      address_of(sources[run]) == address_of(sources[0]) + total * RECORD_BYTES;
+    }
+    int64_t repeats = may_repeat ? p.repeatTimes : std::min<int>(p.repeatTimes, 1),
+            pitch = total * RECORD_BYTES;
+    if (!issue(rule, dst, checked_count(rule, repeats * total, 1))) return;
+    Region to = vector_region(dst, repeats * pitch, true);
+    if (to.start == NONE) return;
+    std::vector<Region> from;
+    for (int run = 0; run < runs; ++run) {
+        from.emplace_back(sources[run], (repeats - 1) * pitch + lengths[run] * RECORD_BYTES, V, false,
+                          RECORD_BYTES);
+        if (from[run].touch(0, from[run].bytes).start == NONE) return;
+        check_overlap(rule, from[run], to);
+    }
+    for (int64_t base = 0; base < repeats * pitch; base += pitch) {
+        int64_t taken[4] = {};
+        auto head = [&](int run, int size) {
+            return read(from[run], base + taken[run] * RECORD_BYTES, size);
+        };
+        auto key = [&](int run) { return sort_key(dst.type, head(run, size_of(dst.type)).bits); };
+        for (int64_t i = 0; i < total; ++i) {
+            int best = -1;
+            for (int run = 0; run < runs; ++run) {
+                if (taken[run] < lengths[run] && (best < 0 || key(run) > key(best))) best = run;
+            }
+            write(to, base + i * RECORD_BYTES, RECORD_BYTES, head(best, RECORD_BYTES));
+            if (++taken[best] == lengths[best] && p.ifExhaustedSuspension) break;
+        }
     }
 }
 
