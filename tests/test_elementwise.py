@@ -198,3 +198,15 @@ def test_each_dtype_and_variant_has_its_own_key():
 def test_refusals(op, inputs, attrs, chip, words):
     with pytest.raises(tiling.TilingError, match=words):
         tiling.plan(op, inputs=[{"shape": s, "dtype": d} for s, d in inputs], attrs=attrs, platform=chip)
+
+
+@pytest.mark.parametrize("chip", ["Ascend910A", "Ascend310P3", "Ascend035"])
+def test_older_chips_get_it_right_or_refuse_by_name(chip):
+    requests = [(op, {}) for op in (*oracle.UNARY, *oracle.BINARY, "where", "dequantize_linear")]
+    for op, attrs in requests + [("cast", {"to": to}) for to in CASTABLE]:
+        for dtype in set(CASTABLE) & set(tiling.ops.get(op).dtypes):
+            try:
+                outcome = tiling.simulate(tiling.plan(op, [256], dtype, chip, attrs=attrs)).ok
+            except tiling.TilingError as error:
+                outcome = f"{chip} has no " in str(error)
+            assert outcome, (op, dtype, attrs)

@@ -99,7 +99,7 @@ class Arithmetic(Code):
             via = FLOAT16  # exact for every 8-bit integer, so a fraction must be gone before it
         else:
             via = INT32 if (x.dtype, to) == (FLOAT32, INT16) else FLOAT32
-        if via in (x.dtype, to):
+        if via in (x.dtype, to) or (x.dtype, to) == (INT32, INT16):
             return self.step("Cast", to, x, mode=modes[-1])
         return self.convert(self.convert(x, via, to_integer), to, to_integer)
 
