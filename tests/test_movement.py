@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import tiling
 from tests import oracle
+from tests.cpp import needs_compiler, private_cache  # noqa: F401
 
 TINY = {"cores": 3, "ub_bytes": 4096}
 CHIPS = [TINY, TINY, {"cores": 3, "ub_bytes": 2048}, "Ascend910B2", "Ascend950PR_9599", "Ascend310B4"]
@@ -263,3 +264,9 @@ def test_locate_names_the_core_that_writes(op, inputs, attrs):
 def test_refusals(op, inputs, attrs, options, message):
     with pytest.raises(tiling.TilingError, match=message):
         tiling.plan(op, inputs=inputs, attrs=attrs, **options)
+
+
+@needs_compiler
+def test_the_compiled_engine_agrees():
+    there_and_back([301], 1, [3, 0, 5], "float16", platform=TINY, engine="cpp")
+    gather([5, 9, 3], 1, [300], platform=TINY, engine="cpp")

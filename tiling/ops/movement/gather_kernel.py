@@ -13,7 +13,7 @@ from tiling.ops.shares import struct_of
 AXES = ("outer", "index", "inner")
 AXIS, INDICES, INNER = field("axisNum"), field("indexNum"), field("innerNum")
 BOX_INDICES, SOURCE = field("boxIndexNum"), field("sourceDataNum")
-OUT_OF_RANGE = "an index is outside -axisNum to axisNum - 1; the nearest valid one is read in its place"
+OUT_OF_RANGE = "an index is outside -axisNum to axisNum - 1, where axisNum is the length of the axis"
 
 
 class Writer:
