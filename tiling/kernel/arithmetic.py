@@ -89,19 +89,21 @@ class Arithmetic(Code):
         """The same number in another type: floats round to nearest even, and integers saturate."""
         if x.is_mask:
             x = self.select(x, 1, 0, FLOAT16 if to.itemsize == 1 or to == FLOAT16 else FLOAT32)
-        if x.dtype == to:
-            return x
-        modes = (to_integer,) if x.dtype.is_float and to.is_int else ("NONE", "RINT")
-        for mode in modes:
-            if self.has("Cast", x.dtype, mode, to):
-                return self.step("Cast", to, x, mode=mode)
-        if x.dtype.itemsize == 1 or (to.itemsize == 1 and x.dtype == FLOAT32):
-            via = FLOAT16  # exact for every 8-bit integer, so a fraction must be gone before it
-        else:
-            via = INT32 if (x.dtype, to) == (FLOAT32, INT16) else FLOAT32
-        if via in (x.dtype, to) or (x.dtype, to) == (INT32, INT16):
-            return self.step("Cast", to, x, mode=modes[-1])
-        return self.convert(self.convert(x, via, to_integer), to, to_integer)
+        # float16 is exact for every 8-bit integer, so a fraction must be gone before that step.
+        route = [FLOAT16] * (x.dtype.itemsize == 1) + [FLOAT32] + [INT32] * (to == INT16)
+        route += [FLOAT16] * (to.itemsize == 1) + [to]
+        while x.dtype != to:
+            route = route[route[0] == x.dtype :]
+            modes = [self._cast_mode(x.dtype, hop, to_integer) for hop in route]
+            far = max((place for place, mode in enumerate(modes) if mode), default=0)
+            x, route = self.step("Cast", route[far], x, mode=modes[far] or "NONE"), route[far + 1 :]
+        return x
+
+    def _cast_mode(self, source: DType, target: DType, to_integer: str) -> str | None:
+        modes = (to_integer,) if source.is_float and target.is_int else ("NONE", "RINT")
+        return next(
+            (mode for mode in modes if source != target and self.has("Cast", source, mode, target)), None
+        )
 
     def whole(self, x: Value, mode: str) -> Value:
         """A float32 rounded to a whole number, as far as int32 reaches; NaN becomes 0."""
