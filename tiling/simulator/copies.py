@@ -144,7 +144,30 @@ def compile_copy(
             value = None if fill is None else np.array([fill(scope)]).astype(numpy_dtype(gm_ref.dtype))
             _pad(core, (at, rows, width, ub_pitch), left, length, right, itemsize, value)
 
-    return run
+    offset_in_gm, offset_in_ub, count_of = evaluators[:3]
+
+    def run_plain(core: Core) -> None:
+        """The same for the usual copy, in half the time: one piece of whole blocks, all inside its tensor."""
+        gm, scope = listed[0], core.scope
+        start, length = offset_in_gm(scope) * itemsize, count_of(scope) * itemsize
+        inside = 0 <= start <= gm.region.nbytes - length and 0 < length <= limits.length_bytes
+        if not inside or length % block or core.trace is not None:
+            return run(core)
+        core.idle_copies = 0
+        record(gm.number, not loads, start, length, 1, length, core, int(copy.padded))
+        core.time[pipe] += 1
+        at = core.address(local, offset_in_ub(scope) * itemsize, length, name, pipe, loads)
+        if at is not None and loads:
+            _order_loads(core, core.memory_of(local, name), at, at + length, name)
+            core.ub[at : at + length] = gm.data[start : start + length]
+            core.unset[at : at + length].fill(0)
+        elif at is not None:
+            gm.data[start : start + length] = core.ub[at : at + length]
+            _check_written(core, gm, name, core.unset[at : at + length])
+        return None
+
+    plain = (copy.rows, copy.left, copy.right, gm_ref.part) == (1, 0, 0, 0) and listed[0].unset is None
+    return run_plain if plain else run
 
 
 def _order_loads(core: Core, memory: Memory, low: int, high: int, name: str) -> None:
@@ -186,6 +209,11 @@ def _store(
         unset = _grid(core.unset, source, many, size, ub_pitch)
         if gm.unset is not None:
             _grid(gm.unset, target, many, size, pitch)[...] = unset
-        elif bad := int(np.count_nonzero(unset)):
-            text = f"bytes of UB that were never written reach {gm.region.name}"
-            core.fault("uninitialized", name, gm.region.name, text, elements=-(-bad // gm.region.itemsize))
+        else:
+            _check_written(core, gm, name, unset)
+
+
+def _check_written(core: Core, gm: Global, name: str, unset: Any) -> None:
+    if bad := int(np.count_nonzero(unset)):
+        text = f"bytes of UB that were never written reach {gm.region.name}"
+        core.fault("uninitialized", name, gm.region.name, text, elements=-(-bad // gm.region.itemsize))

@@ -1,7 +1,7 @@
 """The NumPy engine: runs a program core by core, phase by phase, instruction by instruction."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tiling.core.arrays import array_shape, numpy_dtype
 from tiling.core.errors import TilingError
-from tiling.core.layout import convert
+from tiling.core.layout import convert, int_range
 from tiling.kernel import hardware
 from tiling.kernel import program as ir
 from tiling.kernel.expr import CORE, CORES, evaluator
@@ -18,7 +18,8 @@ from tiling.simulator import traffic
 from tiling.simulator.copies import Global, compile_copy
 from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON, Launch, Outcome
-from tiling.simulator.machine import Core, Halt
+from tiling.simulator.machine import PIPES, Core, Halt
+from tiling.simulator.queues import compile_queue_op
 from tiling.simulator.sorts import compile_sort
 from tiling.simulator.traffic import Region
 from tiling.simulator.vectors import compile_call
@@ -104,15 +105,24 @@ class _Run:
                 self.trace.append(f"InitBuffer {name}, {len(queue.slots)} x {first.size} B at {first.start}")
         return core
 
-    def _record(self, tensor: int, writes: bool, *rest: Any) -> None:
-        start, length, rows, pitch, core, instruction = rest
+    def _record(
+        self,
+        tensor: int,
+        writes: bool,
+        start: int,
+        length: int,
+        rows: int,
+        pitch: int,
+        core: Core,
+        instruction: int,
+    ) -> None:
         loop = -1 if core.loop is None else core.loop
         self.accesses.append(
             (tensor, writes, start, length, rows, pitch, core.index, loop, self.phase, instruction)
         )
 
     def _block(self, block: ir.Block, outermost: bool) -> Step:
-        steps = [self._statement(statement, outermost) for statement in block]
+        steps = [self._statement(statement, outermost) for statement in _unstaged(block)]
 
         def run(core: Core) -> None:
             for step in steps:
@@ -141,12 +151,11 @@ class _Run:
             case ir.Stage(_, body):
                 return self._block(body, outermost)
             case ir.QueueOp(op, local):
-                return _traced(
-                    f"{op} {local.name}, {local.buffer.name}", lambda core: core.queue_op(statement)
-                )
+                return self._traced(f"{op} {local.name}, {local.buffer.name}", compile_queue_op(statement))
             case ir.Sync(setter, waiter):
                 text = f"PipeBarrier {setter}" if setter == waiter else f"SetFlag, WaitFlag {setter}_{waiter}"
-                return _traced(text, lambda core: core.wait_flag(core.set_flag(setter, waiter)))
+                pipes = PIPES[setter], PIPES[waiter]
+                return self._traced(text, lambda core: core.wait_flag(core.set_flag(*pipes)))
             case ir.Copy():
                 return compile_copy(statement, self.tensors, platform, self._record)
             case ir.Call(name) if INSTRUCTIONS[name].result == "records":
@@ -155,6 +164,14 @@ class _Run:
                 return self._counted("vector_instructions", compile_call(statement, platform))
             case ir.GetValue() | ir.SetValue():
                 return self._counted("scalar_accesses", _scalar_access(statement))
+
+    def _traced(self, text: str, step: Step) -> Step:
+        def run(core: Core) -> None:
+            if core.trace is not None:
+                core.trace.append(text)
+            step(core)
+
+        return step if self.launch.trace is None else run
 
     def _counted(self, name: str, step: Step) -> Step:
         def run(core: Core) -> None:
@@ -192,6 +209,11 @@ class _Run:
             core.trace = None
 
 
+def _unstaged(block: ir.Block) -> Iterator[ir.Statement]:
+    for statement in block:
+        yield from _unstaged(statement.body) if isinstance(statement, ir.Stage) else (statement,)
+
+
 def _guarded(phase: Step, core: Core) -> None:
     """Overridden fields can make the kernel's own scalar code go wrong."""
     try:
@@ -204,21 +226,14 @@ def _guarded(phase: Step, core: Core) -> None:
         raise Halt from None
 
 
-def _traced(text: str, step: Step) -> Step:
-    def run(core: Core) -> None:
-        if core.trace is not None:
-            core.trace.append(text)
-        step(core)
-
-    return run
-
-
 def _let(let: ir.Let) -> Step:
-    value_of = evaluator(let.value)
+    value_of, span = evaluator(let.value), int_range(let.ctype) or ()
 
     def run(core: Core) -> None:
         value = value_of(core.scope)
-        core.scope[let.name] = kept = convert(let.ctype, value)
+        core.scope[let.name] = kept = (
+            value if type(value) is int and value in span else convert(let.ctype, value)
+        )
         if kept != value and isinstance(kept, int):
             text = f"{let.name} is {value:,}, which its {let.ctype} keeps as {kept:,}"
             core.fault("int_overflow", "assignment", let.name, text)

@@ -1,4 +1,4 @@
-"""One core: its UB, its buffers and queues, and what its pipes know of each other's progress."""
+"""One core: its UB, its buffers, and what its pipes know of each other's progress."""
 
 from collections import deque
 from dataclasses import dataclass, field
@@ -8,17 +8,11 @@ import numpy as np
 
 from platform_profiles import Platform
 from tiling.kernel import hardware
-from tiling.kernel.program import Buffer, Local, Pipe, Program, QueueOp
+from tiling.kernel.program import Local, Program
 from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON
 
 PIPES: dict[str, int] = {"MTE2": 0, "V": 1, "MTE3": 2}
-# The pipe that fills a queue's buffers, and the one that empties them.
-ROUTES: dict[str, tuple[Pipe, Pipe]] = {
-    "VECIN": ("MTE2", "V"),
-    "VECOUT": ("V", "MTE3"),
-    "BIND": ("MTE2", "MTE3"),
-}
 
 # An event: the pipe that waits for it, and how far each pipe had come when it was set.
 Event = tuple[int, list[int]]
@@ -28,9 +22,20 @@ class Halt(Exception):
     """This core cannot go on; the finding that says why has been recorded."""
 
 
-@dataclass(eq=False)
+@dataclass(slots=True)
+class Use:
+    """All of one pipe's reads, or all its writes, of some memory: their hull, and the time of the latest."""
+
+    pipe: int
+    writes: bool
+    low: int
+    high: int
+    time: int = 0
+
+
+@dataclass(eq=False, slots=True)
 class Memory:
-    """A range that pipes share. `uses` has the latest time and the hull of each pipe's reads and writes."""
+    """A range that pipes share."""
 
     name: str
     start: int = 0
@@ -38,7 +43,7 @@ class Memory:
     state: str = "held"  # free, held or queued
     event: Event | None = None
     loaded: tuple[int, int, int] = (0, 0, 0)  # the time and range of the last contiguous load
-    uses: dict[tuple[int, bool], tuple[int, int, int]] = field(default_factory=dict)
+    uses: list[Use] = field(default_factory=list)
 
 
 @dataclass
@@ -100,87 +105,52 @@ class Core:
 
     # Events
 
-    def set_flag(self, setter: str, waiter: str) -> Event:
-        progress = self.knows[PIPES[setter]].copy()
-        progress[PIPES[setter]] = self.time[PIPES[setter]]
-        return PIPES[waiter], progress
+    def set_flag(self, setter: int, waiter: int) -> Event:
+        progress = self.knows[setter].copy()
+        progress[setter] = self.time[setter]
+        return waiter, progress
 
-    def wait_flag(self, event: Event | None) -> None:
-        if event:
-            self.knows[event[0]] = list(map(max, self.knows[event[0]], event[1]))
+    def wait_flag(self, event: Event) -> None:
+        # Spelled out, since this runs six times in a pass.
+        waiter, (a, b, c) = event
+        x, y, z = self.knows[waiter]
+        self.knows[waiter] = [a if a > x else x, b if b > y else y, c if c > z else z]
 
     def touch(self, memory: Memory, pipe: int, writes: bool, low: int, high: int, name: str) -> None:
         """Records an access by the instruction now on `pipe`, and reports one that nothing orders."""
-        knows, key = self.knows[pipe], (pipe, writes)
-        for (other, wrote), (time, start, end) in memory.uses.items():
-            if other != pipe and (writes or wrote) and time > knows[other] and start < high and low < end:
-                pipes = list(PIPES)
-                text = f"{pipes[pipe]} {'writes' if writes else 'reads'} {memory.name}, which {pipes[other]} "
-                text += f"{'writes' if wrote else 'reads'}, with no {pipes[other]}_{pipes[pipe]} event"
+        knows, own = self.knows[pipe], None
+        for use in memory.uses:
+            if use.pipe == pipe:
+                own = use if use.writes == writes else own
+            elif use.time > knows[use.pipe] and (writes or use.writes) and use.low < high and low < use.high:
+                this, other = (list(PIPES)[number] for number in (pipe, use.pipe))
+                text = f"{this} {'writes' if writes else 'reads'} {memory.name}, which {other} "
+                text += f"{'writes' if use.writes else 'reads'}, with no {other}_{this} event"
                 self.fault("race", name, memory.name, text)
-        if last := memory.uses.get(key):
-            low, high = min(low, last[1]), max(high, last[2])
-        memory.uses[key] = self.time[pipe], low, high
+        if own is None:
+            memory.uses.append(own := Use(pipe, writes, low, high))
+        elif low < own.low or high > own.high:
+            own.low, own.high = min(low, own.low), max(high, own.high)
+        own.time = self.time[pipe]
 
-    # TQue
+    # UB
 
     def memory_of(self, local: Local, name: str) -> Memory:
-        if local.buffer.position == "VECCALC":
-            return self._queue(local.buffer, name).slots[0]
         memory = self.locals.get(local.name)
-        if memory is None or memory.state != "held":
-            self.fault(
-                "queue", name, local.name, f"{local.name} is used while no buffer of its queue is held"
-            )
+        if memory is not None and memory.state == "held":
+            return memory
+        if local.buffer.position == "VECCALC":
+            return self.locals.setdefault(local.name, self.queue(local.buffer.name, name).slots[0])
+        self.fault("queue", name, local.name, f"{local.name} is used while no buffer of its queue is held")
         if memory is None:
             raise Halt
         return memory
 
-    def _queue(self, buffer: Buffer, name: str) -> Queue:
-        if buffer.name not in self.queues:
-            self.fault("queue", name, buffer.name, f"{buffer.name} is used without InitBuffer")
+    def queue(self, buffer: str, name: str) -> Queue:
+        if buffer not in self.queues:
+            self.fault("queue", name, buffer, f"{buffer} is used without InitBuffer")
             raise Halt
-        return self.queues[buffer.name]
-
-    def queue_op(self, statement: QueueOp) -> None:
-        op, local = statement.op, statement.local
-        queue, name = self._queue(local.buffer, op), local.buffer.name
-        if local.buffer.position == "VECCALC":
-            self.fault("queue", op, name, f"{name} is a TBuf, which has no {op}")
-            return
-        filler, emptier = statement.route or ROUTES[local.buffer.position]
-        if op == "EnQue":
-            memory = self.memory_of(local, op)
-            if queue.queued:
-                self.fault("queue", op, name, f"{name} has depth 1, and already holds a tensor")
-            memory.state, memory.event = "queued", self.set_flag(filler, emptier)
-            queue.queued.append(memory)
-        elif op == "FreeTensor":
-            memory = self.memory_of(local, op)
-            memory.state, memory.event = "free", self.set_flag(emptier, filler)
-        else:
-            memory = self._next_free(queue, name) if op == "AllocTensor" else self._oldest(queue, name)
-            self.wait_flag(memory.event)
-            memory.state, memory.event, self.locals[local.name] = "held", None, memory
-
-    def _next_free(self, queue: Queue, name: str) -> Memory:
-        for _ in queue.slots:
-            memory = queue.slots[queue.turn % len(queue.slots)]
-            queue.turn += 1
-            if memory.state == "free":
-                return memory
-        self.fault(
-            "queue", "AllocTensor", name, f"no buffer of {name} is free, so the core would wait forever"
-        )
-        raise Halt
-
-    def _oldest(self, queue: Queue, name: str) -> Memory:
-        if not queue.queued:
-            self.fault("queue", "DeQue", name, f"{name} is empty")
-            raise Halt
-        return queue.queued.popleft()
-
-    # UB
+        return self.queues[buffer]
 
     def address(
         self, local: Local, offset: int, size: int, name: str, pipe: int | None, writes: bool
@@ -202,4 +172,4 @@ class Core:
                 self.fault("misaligned", name, memory.name, text)
             self.touch(memory, pipe, writes, offset, offset + size, name)
         start = memory.start + offset
-        return start if start >= 0 and start + size <= len(self.ub) else None
+        return start if 0 <= start <= self.platform.ub_bytes - size else None

@@ -25,7 +25,8 @@ class Access:
         assert isinstance(ref.base, Local)
         self.local, self.kind, self.name, self.writes = ref.base, kind, name, writes
         self.offset, self.itemsize = evaluator(ref.offset), ref.dtype.itemsize
-        self.dtype, self.words = numpy_dtype(ref.dtype), np.dtype(f"u{self.itemsize}")
+        self.dtype = numpy_dtype(ref.dtype)
+        self.words = np.dtype("u1" if kind == "bits" else f"u{self.itemsize}")
 
     def span(self, core: Core, count: int) -> slice | None:
         offset = self.offset(core.scope) * self.itemsize
@@ -63,6 +64,7 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
     whole_repeats = call.mode in entry.whole_repeats
     most_repeats = (entry.max_repeats or {}).get(platform.arch)
     scratch = hardware.SCRATCH_ADDRESS[platform.arch] if platform.arch in entry.scratch else None
+    stored = dst.words if entry.moves or dst.kind == "bits" else dst.dtype
     about = SimpleNamespace(mode=call.mode, dtype=call.dtype, result=dst.dtype, count=0)
 
     def checked_count(core: Core) -> int:
@@ -110,29 +112,30 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
                 value, unset = np.array(operand(core.scope)).astype(dtype), None
             values.append(value)
             unsets.append(unset)
+        marks = core.unset[target].view(dst.words)
         if entry.moves:
             result, unset = _move(entry, about, values, unsets, dst.words)
         else:
-            result, unset = entry.meaning(np, about, *values), _spread(unsets, dst)
+            result, unset = entry.meaning(np, about, *values), _spread(unsets, dst, marks)
         if dst.kind == "bits":
             result, unset = (np.packbits(bits, bitorder="little") for bits in (result, unset))
-        core.ub[target].view(np.uint8 if dst.kind == "bits" else dst.words if entry.moves else dst.dtype)[
-            :
-        ] = result
-        core.unset[target].view(np.uint8 if dst.kind == "bits" else dst.words)[:] = unset
+        core.ub[target].view(stored)[...] = result
+        if unset is not marks:
+            marks[...] = unset
 
     return run
 
 
-def _spread(unsets: list[Any], dst: Access) -> Any:
+def _spread(unsets: list[Any], dst: Access, marks: Any) -> Any:
     """An element of the result is unwritten where one of an operand was."""
     known = [unset for unset in unsets if unset is not None]
     if not known:
         return 0
-    unset = known[0] if len(known) == 1 else np.bitwise_or(*known)
+    alike = dst.kind == "lanes" and known[0].dtype == dst.words
+    unset = known[0] if len(known) == 1 else np.bitwise_or(known[0], known[1], out=marks if alike else None)
     if dst.kind == "bits":
         return unset != 0
-    return unset if unset.dtype == dst.words else np.negative((unset != 0).astype(dst.words))
+    return unset if alike else np.negative((unset != 0).astype(dst.words))
 
 
 def _move(entry: Any, about: Any, values: list[Any], unsets: list[Any], words: Any) -> tuple[Any, Any]:
