@@ -15,6 +15,7 @@ from tiling.plans import Plan
 from tiling.sweeper import SweepReport, sweep, sweep_sizes
 
 if TYPE_CHECKING:
+    from tiling.codegen import generate
     from tiling.simulator import Simulation, simulate
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "TensorSpec",
     "TilingError",
     "check",
+    "generate",
     "locate",
     "ops",
     "plan",
@@ -37,7 +39,7 @@ __all__ = [
 ]
 
 # These need more than the standard library, so they load on first use.
-_LAZY = {"Simulation": "simulator", "simulate": "simulator"}
+_LAZY = {"generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ from platform_profiles import Platform
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.layout import Struct
-from tiling.core.partition import Partition
+from tiling.core.partition import Math, Number, Partition
 from tiling.core.shapes import TensorSpec
 from tiling.kernel.hardware import allocations
 from tiling.kernel.program import Program
@@ -83,6 +83,18 @@ class Variant(ABC):
     def ub(self, plan: Plan) -> list[dict[str, Any]]:
         sized = allocations(self.program, plan.values, plan.platform.block_bytes)
         return [{"name": buffer.name, "count": buffer.count, "bytes": size} for buffer, size in sized]
+
+
+class AnySize(Variant):
+    """A variant whose tiling follows from the element count alone."""
+
+    @abstractmethod
+    def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
+        """The split and the struct's fields, with no branch on a size: on integers, arrays or symbols."""
+
+    def serves(self, elements: Number) -> Number:
+        """Whether the planner takes this variant at that size; False if more than the size decides."""
+        return True
 
 
 class Plan:

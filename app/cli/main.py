@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from app import version
-from app.cli import check, locate, ops, plan, platforms, render, serve, simulate, sweep
+from app.cli import check, generate, locate, ops, plan, platforms, render, serve, simulate, sweep
 from tiling import TilingError
 
 
@@ -77,6 +77,7 @@ app.command()(check.check)
 app.command()(sweep.sweep)
 app.command()(locate.locate)
 app.command()(simulate.simulate)
+app.command()(generate.generate)
 app.command()(platforms.platforms)
 app.command()(ops.ops)
 app.command()(serve.serve)

@@ -14,6 +14,7 @@ from tiling.core.errors import TilingError, show
 from tiling.core.shapes import shape_of, tensors_of
 
 BATCH_REQUESTS = 10_000
+GENERATE_REQUESTS = 1000
 
 
 def explained_by(read: Callable[[Any], object]) -> WrapValidator:
@@ -103,6 +104,16 @@ Item = Annotated[Any, PlainValidator(lambda item: item, json_schema_input_type=P
 
 class BatchRequest(Body):
     requests: Annotated[list[Item], Field(max_length=BATCH_REQUESTS), explained_by(_requests)]
+
+
+class GenerateRequest(Body):
+    # The route checks the count, so that it words the refusal as the command does.
+    requests: list[Item] = Field(json_schema_extra={"minItems": 1, "maxItems": GENERATE_REQUESTS})
+    target: str | None = Field("ascendc", description='"ascendc" or "c".')
+    units: Annotated[int, Field(ge=1, le=limits.UNITS)] | None = Field(
+        None, description="Merges the kernels into this many translation units."
+    )
+    name: str | None = Field(None, description='The name of the kernel, such as "my_add".')
 
 
 class CheckRequest(_Tiled):

@@ -143,5 +143,9 @@ class Operators(BaseModel):
     ops: list[Operator]
 
 
+class GenerateReply(BaseModel):
+    files: dict[str, str]
+
+
 class Health(BaseModel):
     status: Literal["ok"]

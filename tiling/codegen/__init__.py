@@ -1,1 +1,5 @@
 """Prints kernel programs as Ascend C or as C."""
+
+from tiling.codegen.front import generate
+
+__all__ = ["generate"]

@@ -22,6 +22,7 @@ from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spe
 
 # These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
 SPLIT_CORES = (2201, 3510)
+LONG_OPERAND = 40  # characters
 _HELPERS = (
     "MinOf",
     "MaxOf",
@@ -68,10 +69,6 @@ class Kernel:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(repr(self).encode()).hexdigest()
-
-    @property
-    def size(self) -> int:
-        return len(repr(self))
 
 
 def print_kernel(program: ir.Program, platform: Platform) -> Kernel:
@@ -216,10 +213,22 @@ class _Printer(Statements):
     def _helper_variable(self, name: str, ctype: str, value: str, before: Lines) -> Variable:
         """One that the program does not know. It is declared where it is first needed."""
         if (key := f"#{name}") not in self.scope:
-            taken = [variable.name for variable in self.scope.values()]
-            self.scope[key] = Variable(unused_name(name, taken, self.reserved), ctype)
-            before.append(Declaration(self.scope[key], value))
+            self._declare_helper(key, name, ctype, value, before)
         return self.scope[key]
+
+    def _declare_helper(self, key: str, name: str, ctype: str, value: str, before: Lines) -> None:
+        self.scope[key] = Variable(self.free_name(name), ctype)
+        before.append(Declaration(self.scope[key], value))
+
+    def _brief(self, name: str, value: Scalar, before: Lines) -> str:
+        """A long operand gets a variable, which serves its own block until what it reads is written."""
+        if len(code := self.code(value)) <= LONG_OPERAND:
+            return code
+        read = words([code])
+        key = f"#{code} {[each.writes for each in self.scope.values() if each.name in read]}"
+        if key not in self.scope.maps[0]:
+            self._declare_helper(key, name, "int64_t", code, before)
+        return self.scope[key].name
 
     def _whole(self, ref: ir.Ref, before: Lines) -> str:
         """The tensor that an address lies in, seen as the address's type."""
@@ -253,14 +262,16 @@ class _Printer(Statements):
         dtype, block = copy.src.dtype, self.platform.block_bytes
         operands = [self._address(copy.dst, before), self._address(copy.src, before)]
         if not copy.padded and copy.rows == 1:
-            return f"DataCopy({', '.join(operands)}, {self.code(copy.count)});"
+            return f"DataCopy({', '.join(operands)}, {self._brief('count', copy.count, before)});"
 
         def length(elements: Any) -> Any:
             return elements * dtype.itemsize if copy.padded else elements // (block // dtype.itemsize)
 
         gaps = [length(copy.gm_gap), copy.ub_gap][:: 1 if copy.loads else -1]
         extent = [length(copy.count)] if copy.rows == 1 else [length(copy.count), copy.rows, *gaps]
-        operands.append(f"{'Bytes' if copy.padded else 'Blocks'}({', '.join(map(self.code, extent))})")
+        named = zip(("length", "pieces", "srcGap", "dstGap"), extent, strict=False)
+        given = ", ".join(self._brief(name, value, before) for name, value in named)
+        operands.append(f"{'Bytes' if copy.padded else 'Blocks'}({given})")
         if copy.padded and copy.loads:
             padding = ""
             if (copy.left, copy.right) != (0, 0):
@@ -289,7 +300,7 @@ class _Printer(Statements):
         values = {"name": call.name, "dst": dst, "operands": ", ".join(operands), "mode": call.mode}
         values["last"] = "TENSOR" if isinstance(call.args[-1], ir.Ref) else "SCALAR"
         step = 2 if "pairs" in entry.operands else 1
-        values |= {"count": self.code(call.count), "lanes": self.code(call.count * step)}
+        values |= {"count": self._brief("lanes", call.count, before), "lanes": self.code(call.count * step)}
         values["repeats"] = self._narrow(
             "uint16_t", call.count // (REPEAT_BYTES // call.dtype.itemsize // step)
         )

@@ -78,4 +78,4 @@ def unused_name(stem: str, *taken: Container[str]) -> str:
 
 def tag(dtype: DType) -> str:
     """f16, bf16, i32, u8."""
-    return f"{'bf' if dtype == 'bfloat16' else dtype.kind}{8 * dtype.itemsize}"
+    return f"{'bf' if dtype == 'bfloat16' else dtype.kind.replace('b', 'u')}{8 * dtype.itemsize}"

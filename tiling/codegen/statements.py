@@ -87,9 +87,12 @@ class Statements(Scalars):
         variable = self.variable(name)
         return Text(variable.name, variable.ctype)
 
-    def introduce(self, name: str, ctype: str) -> Variable:
+    def free_name(self, stem: str) -> str:
         taken = {variable.name for scope in self.scope.maps for variable in scope.values()}
-        variable = Variable(unused_name(name, taken, self.reserved, KEYWORDS), ctype)
+        return unused_name(stem, taken, self.reserved, KEYWORDS)
+
+    def introduce(self, name: str, ctype: str) -> Variable:
+        variable = Variable(self.free_name(name), ctype)
         self.scope[name] = self._latest[name] = variable
         return variable
 

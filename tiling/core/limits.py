@@ -5,6 +5,7 @@ ELEMENTS = 2**48
 TENSORS = 4096
 EXPRESSION_CHARS = 8192
 HEADER_BYTES = 2**20
+UNITS = 1024  # translation units of a bundle
 BLOCK_DIM = 65535
 COPY_BYTES = 2**21 - 1  # the blockLen of DataCopyPad
 SIMULATION_BYTES = 4 * 2**30

@@ -15,6 +15,7 @@ class Math(NamedTuple):
     minimum: Callable[[Number, Number], Number]
     maximum: Callable[[Number, Number], Number]
     select: Callable[[Number, Number, Number], Number]
+    named: Callable[[str, Number], Number] = lambda name, value: value  # for its variable in C++
 
 
 INTS = Math(min, max, lambda condition, yes, no: yes if condition else no)
@@ -50,8 +51,8 @@ class Partition(NamedTuple):
         return {"big_cores": self.big_cores, "tile": self.tile, **shares}
 
 
-def share(m: Math, elements: Number, tile: Number) -> Share:
-    loops = ceil_div(elements, tile)
+def share(m: Math, elements: Number, tile: Number, name: str = "loops") -> Share:
+    loops = m.named(name, ceil_div(elements, tile))
     return Share(elements, loops, elements - (m.maximum(loops, 1) - 1) * tile)
 
 
@@ -70,19 +71,21 @@ def split(
     big, with the share that the busiest had, and the last takes the rest. Without `fill_big`, the big
     share is zero when no core has it.
     """
-    units = ceil_div(elements, unit)
-    block_dim = m.maximum(m.minimum(cores, units), 1)
-    small = units // block_dim * unit
-    big_cores = units % block_dim
+    named = m.named
+    units = named("units", ceil_div(elements, unit))
+    block_dim = named("busyCores", m.maximum(m.minimum(cores, units), 1))
+    small = named("evenShare", units // block_dim * unit)
+    big_cores = named("spareUnits", units % block_dim)
 
-    trimmed = trim & (elements % unit > 0)
-    big = m.select(trimmed & (big_cores < 1), m.maximum(small, unit), small + unit)
-    block_dim = m.select(trimmed, ceil_div(elements, big), block_dim)
-    big_cores = m.select(trimmed, block_dim - 1, big_cores)
-    small = m.select(trimmed, elements - big_cores * big, small)
+    trimmed = named("trimmed", trim & (elements % unit > 0))
+    big = named("fullShare", m.select(trimmed & (big_cores < 1), m.maximum(small, unit), small + unit))
+    block_dim = named("blockDim", m.select(trimmed, ceil_div(elements, big), block_dim))
+    big_cores = named("bigCores", m.select(trimmed, block_dim - 1, big_cores))
+    small = named("smallShare", m.select(trimmed, elements - big_cores * big, small))
 
-    big = m.select(fill_big | (big_cores > 0), big, 0)
-    return Partition(block_dim, big_cores, tile, share(m, big, tile), share(m, small, tile))
+    big = named("bigShare", m.select(fill_big | (big_cores > 0), big, 0))
+    big, small = share(m, big, tile, "bigLoops"), share(m, small, tile, "smallLoops")
+    return Partition(block_dim, big_cores, tile, big, small)
 
 
 def owner(partition: Partition, index: int) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from tiling.checker.convention import Convention
 from tiling.core import dtypes, limits
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show
+from tiling.core.frozen import FrozenDict
 from tiling.core.partition import INTS, Math, Number, Partition, ceil_div, round_up, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import field
@@ -22,7 +23,7 @@ from tiling.ops.flat import (
     whole_units,
 )
 from tiling.ops.operator import Attr, Operator, Tensors, choice_attr, count_attr, finite_number
-from tiling.plans import Plan, Settings
+from tiling.plans import AnySize, Plan, Settings
 
 
 def bytes_per_element(value: Any, argument: str) -> int | float:
@@ -57,7 +58,7 @@ ATTRS = (
 )
 
 
-class Custom(FlatVariant):
+class Custom(FlatVariant, AnySize):
     key = 0
 
     def __init__(self, settings: Settings, dtype: DType, single: bool) -> None:
@@ -86,7 +87,7 @@ class Custom(FlatVariant):
         least = math.ceil(self.per_element * unit) + attrs["ub_fixed_bytes"]
         self.tile = choose_tile(settings, largest, largest, unit, least)
 
-    def solve(self, m: Math, elements: Number, cores: Number) -> Partition:
+    def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
         attrs = self.settings.attrs
         rule, grain = attrs["core_rule"], attrs["grain"]
         if rule == "one_if_fits":
@@ -96,7 +97,13 @@ class Custom(FlatVariant):
         elif rule != "all":
             cores = m.minimum(cores, ceil_div(elements, grain) if rule == "grain_up" else elements // grain)
         filled = attrs["unused_big"] == "filled"
-        return split(m, round_up(elements, self.block), self.grain, cores, self.tile, self.exact, filled)
+        covered = m.named("covered", round_up(elements, self.block))
+        partition = split(m, covered, self.grain, cores, self.tile, self.exact, filled)
+        return partition, split_fields(partition)
+
+    def serves(self, elements: Number) -> Number:
+        single = fits_single(self.settings, self.dtype, elements)
+        return single if self.buffering == 1 else single < 1
 
     def convention(self, plan: Plan) -> Convention:
         platform, fixed = plan.platform, plan.attrs["ub_fixed_bytes"]
@@ -133,14 +140,13 @@ def fits_single(settings: Settings, dtype: DType, elements: Number) -> Number:
         return settings.buffering == 1
     room = settings.core_limit * (settings.platform.ub_bytes - attrs["ub_fixed_bytes"])
     unit = max(attrs["align_bytes"] // dtype.itemsize, 1)
-    return round_up(elements, unit) <= room // attrs["ub_bytes_per_element_single"]
+    return round_up(elements, unit) <= int(room // attrs["ub_bytes_per_element_single"])
 
 
 def _plan(settings: Settings, inputs: Tensors) -> Plan:
     elements, dtype = inputs[0].elements, inputs[0].dtype
     custom = variant(settings, dtype, fits_single(settings, dtype, elements))
-    partition = custom.solve(INTS, elements, settings.core_limit)
-    return Plan(settings, inputs, inputs, custom, partition, split_fields(partition))
+    return Plan(settings, inputs, inputs, custom, *custom.solve(INTS, elements, settings.core_limit))
 
 
 OPERATOR = Operator(

@@ -20,7 +20,7 @@ from tiling.kernel.expr import CORE, Expr, differ, equal, field, select
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.ops.flat import FlatVariant, choose_tile, copy_through, passes, same_bits, whole_units
 from tiling.ops.operator import Operator, Tensors
-from tiling.plans import Plan, Settings, Verdict
+from tiling.plans import AnySize, Plan, Settings, Verdict
 
 KEYS = {COMPLEX32: 1, COMPLEX64: 2, FLOAT16: 4, FLOAT32: 5}
 PARTS = {COMPLEX32: FLOAT16, COMPLEX64: FLOAT32}
@@ -97,7 +97,7 @@ def _convention(platform: Platform, dtype: DType, elements: int, non_inplace: bo
     )
 
 
-class Real(FlatVariant):
+class Real(FlatVariant, AnySize):
     names = SPELLING_B
 
     def __init__(self, settings: Settings, dtype: DType, ragged: bool) -> None:
@@ -121,26 +121,31 @@ class Real(FlatVariant):
         least = live * self.buffering * size * unit + VENDOR_RESERVED_BYTES
         self.tile = choose_tile(settings, vendor_tile(live), largest, unit, least)
         self.ragged_tile = settings.tile or max(vendor_tile(6), unit)
+        ragged_bytes = self.ragged_tile * VENDOR_BUFFERS * (dtype.itemsize + size)
+        self.fits_ragged = not (self.is_complex and settings.tile) or ragged_bytes <= platform.ub_bytes
 
-    def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, tuple[Number, ...]]:
-        """The split, and the values of FIELDS."""
-        elements = round_up(elements, self.block)
-        cores = m.select(elements <= self.tile, 1, cores)
+    def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
+        elements = m.named("covered", round_up(elements, self.block))
+        cores = m.named("wantedCores", m.select(elements <= self.tile, 1, cores))
         trim = self.exact | (cores < 2)
-        non_inplace = self.is_complex & trim & (elements % self.grain > 0)
-        tile = m.select(non_inplace, self.ragged_tile, self.tile)
+        non_inplace = m.named("ragged", self.is_complex & trim & (elements % self.grain > 0))
+        tile = m.named("tile", m.select(non_inplace, self.ragged_tile, self.tile))
         block_dim, big_cores, _, big, small = split(m, elements, self.grain, cores, tile, trim, False)
         if self.exact:
             # With a big share of 0 the kernel would start every core at element 0.
-            even = (big_cores < 1) & (block_dim > 1)
+            even = m.named("even", (big_cores < 1) & (block_dim > 1))
             big = Share(*[m.select(even, *pair) for pair in zip(small, big, strict=True)])
         else:
-            alone = block_dim < 2
+            alone = m.named("alone", block_dim < 2)
             small = Share(
                 small.elements, m.select(alone, 1, small.loops), m.select(alone, elements, small.tail)
             )
         values = block_dim, big_cores, tile, *small, *big, self.key, m.select(non_inplace, 1, 0)
-        return Partition(block_dim, big_cores, tile, big, small), values
+        return Partition(block_dim, big_cores, tile, big, small), FrozenDict(zip(FIELDS, values, strict=True))
+
+    def serves(self, elements: Number) -> Number:
+        whole_repeats = elements % self.grain < 1
+        return (self.exact | (elements > 0)) & (self.fits_ragged | whole_repeats)
 
     def workspace_size(self, plan: Plan) -> int:
         return 16 * 2**20
@@ -214,8 +219,7 @@ def _plan(settings: Settings, inputs: Tensors) -> Plan:
     real = variant(settings, dtype, ragged and settings.tile is not None)
     if not elements and not real.exact:
         raise TilingError("shape", 'the vendor\'s Real refuses an empty tensor; strategy "exact" plans one')
-    partition, values = real.solve(INTS, elements, settings.core_limit)
-    fields = FrozenDict(zip(FIELDS, values, strict=True))
+    partition, fields = real.solve(INTS, elements, settings.core_limit)
     return Plan(settings, inputs, (TensorSpec(shape, real.output),), real, partition, fields)
 
 

@@ -13,7 +13,6 @@ from tiling.ops.elementwise.formula import Formula
 from tiling.ops.elementwise.layout import SHARES, Layout, Mode, box_fields, operand_fields
 from tiling.ops.elementwise.variants import Elementwise, Flat
 from tiling.ops.elementwise.views import View, broadcast, merge
-from tiling.ops.flat import split_fields
 from tiling.ops.operator import Tensors
 from tiling.ops.shares import deal, fields_of
 from tiling.plans import Plan, Settings
@@ -62,8 +61,7 @@ def plan(settings: Settings, formula: Formula, inputs: Tensors) -> Plan:
     modes = tuple(_mode(view) if elements else Mode.WHOLE for view in views)
     if max(modes) <= Mode.SINGLE:
         flat = flat_variant(settings, formula, modes)
-        partition = flat.solve(INTS, elements, settings.core_limit)
-        return Plan(settings, inputs, outputs, flat, partition, split_fields(partition))
+        return Plan(settings, inputs, outputs, flat, *flat.solve(INTS, elements, settings.core_limit))
 
     if len(formula.nodes) == 1:
         formula = _as_words(formula)

@@ -11,6 +11,7 @@ from tiling.core import limits
 from tiling.core.dtypes import COMPLEX32, DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
+from tiling.core.frozen import FrozenDict
 from tiling.core.partition import Math, Number, Partition, split
 from tiling.kernel import hardware
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
@@ -20,8 +21,9 @@ from tiling.ops.elementwise.formula import Formula
 from tiling.ops.elementwise.functions import CASTABLE
 from tiling.ops.elementwise.kernel import Writer, copy_program
 from tiling.ops.elementwise.layout import Layout, Mode
-from tiling.ops.flat import FlatVariant, choose_tile, largest_tile, same_bits
-from tiling.plans import Plan, Settings, Variant, Verdict
+from tiling.ops.elementwise.views import Operands
+from tiling.ops.flat import FlatVariant, choose_tile, largest_tile, same_bits, split_fields
+from tiling.plans import AnySize, Plan, Settings, Variant, Verdict
 
 CORE_BYTES = 4096  # less work than this does not pay for starting one more core
 GATHER_ELEMENTS = 255 * 64  # its count form has at most 255 repeats
@@ -126,12 +128,16 @@ def _digit(dtype: DType) -> int:
     return CASTABLE.index(dtype) + 1 if dtype in CASTABLE else 0
 
 
-class Flat(Elementwise, FlatVariant):
-    def solve(self, m: Math, elements: Number, cores: Number) -> Partition:
-        line = LINE_BYTES // self.narrowest
-        return split(
-            m, elements, line, self.cores_for(m, elements, cores), self.tile, trim=True, fill_big=False
-        )
+class Flat(Elementwise, FlatVariant, AnySize):
+    def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
+        line, cores = LINE_BYTES // self.narrowest, m.named("wantedCores", self.cores_for(m, elements, cores))
+        partition = split(m, elements, line, cores, self.tile, trim=True, fill_big=False)
+        return partition, split_fields(partition)
+
+    def serves(self, elements: Number) -> Number:
+        """A transpose or a slice is flat for some shapes only."""
+        viewer = self.formula.viewer
+        return isinstance(viewer, Operands) and not viewer.transposed
 
     def convention(self, plan: Plan) -> Convention:
         elements = plan.outputs[0].elements
