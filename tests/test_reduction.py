@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tiling
+from tests.cpp import needs_compiler, private_cache  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -269,3 +270,9 @@ def test_the_largest_tile_is_named_and_fits(op):
 def test_refusals(op, request_, message):
     with pytest.raises(tiling.TilingError, match=message):
         tiling.plan(op, **{"shape": [4, 5], "dtype": "float32"} | request_)
+
+
+@needs_compiler
+def test_the_compiled_kernels_agree():
+    check_reduction("reduce_mean", whole_numbers([90, 2, 5], np.float16), [0, 2], engine="cpp")
+    check_softmax(logits([2, 1401], np.float16), 1, engine="cpp")

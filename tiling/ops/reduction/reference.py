@@ -30,9 +30,12 @@ def reduction(op: str, x: Any, axes: tuple[int, ...], actual: Any) -> Verdict:
     if whole:
         return _within(total, actual, np.zeros(actual.shape))
     # A float32 sum errs in proportion to the size of its terms, however they cancel.
-    slack = 2.0**-18 * np.sum(np.abs(x), axes)
+    size = np.sum(np.abs(x), axes, where=np.isfinite(x))
     count = x.size // max(actual.size, 1) if op == "reduce_mean" else 1
-    return _within(total / count, actual, slack / count + 2.0**-149)
+    expected, wrong = _within(total / count, actual, 2.0**-18 * size / count + 2.0**-149)
+    # Whether a sum this large overflows on its way depends on the order of its terms.
+    overflows = np.reshape(size > np.finfo(np.float32).max, actual.shape) & ~np.isfinite(actual)
+    return Verdict(expected, wrong & ~overflows)
 
 
 def softmax(x: Any, axis: int, actual: Any) -> Verdict:
