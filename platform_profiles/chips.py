@@ -73,7 +73,7 @@ def get(
 ) -> Platform:
     """The chip for a name, a family or `{"cores", "ub_bytes", "base"}`, with any figures overridden."""
     if isinstance(platform, str):
-        chip = _named(platform)
+        chip = _named(platform if len(platform) < 4096 else platform[:200] + "...")
     elif isinstance(platform, Platform):
         chip = platform
     elif isinstance(platform, Mapping):

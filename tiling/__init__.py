@@ -16,6 +16,7 @@ from tiling.sweeper import SweepReport, sweep, sweep_sizes
 
 if TYPE_CHECKING:
     from tiling.codegen import generate
+    from tiling.many import plan_many
     from tiling.simulator import Simulation, simulate
 
 __all__ = [
@@ -33,13 +34,14 @@ __all__ = [
     "locate",
     "ops",
     "plan",
+    "plan_many",
     "simulate",
     "sweep",
     "sweep_sizes",
 ]
 
 # These need more than the standard library, so they load on first use.
-_LAZY = {"generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
+_LAZY = {"plan_many": "many", "generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
 
 
 def __getattr__(name: str) -> Any:

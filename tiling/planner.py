@@ -1,12 +1,14 @@
 """`plan`: resolves a request as users write it, finds the operator, and asks it."""
 
 import copyreg
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import platform_profiles
 from platform_profiles import DEFAULT, PlatformLike
 from tiling import ops
+from tiling.alike import Shortcuts
 from tiling.checker.reading import renames_of, struct_of
 from tiling.core.dtypes import dtype_of
 from tiling.core.errors import TilingError, choice, mapping, nearest, show, whole
@@ -18,6 +20,8 @@ from tiling.plans import FORMAT_VERSION, Plan, Settings
 from tiling.respell import respell
 
 STRATEGIES = ("exact", "cann")
+
+_shortcuts = Shortcuts()
 
 
 def plan(
@@ -45,6 +49,21 @@ def plan(
     """
     if unknown:
         refuse_unknown(unknown, plan)
+    key: tuple[Any, ...] | None = None
+    plain = inputs is None and struct is None and struct_name is None and names is None
+    if plain and (attrs is None or type(attrs) is dict):
+        key = op, dtype, platform, strategy
+        if attrs or not cores is tile is buffering is None:
+            # With their types, since True == 1.
+            more = cores, tile, buffering, *(attrs or ()), *(attrs or {}).values()
+            key += (*more, *map(type, more))
+        try:
+            resize = _shortcuts.get(key)
+        except TypeError:  # an argument has no hash
+            key = resize = None
+        if resize and shape is not None and (quick := resize(shape := shape_of(shape), math.prod(shape))):
+            return quick
+
     operator = ops.get(op)
     attrs = {} if attrs is None else dict(mapping(attrs, "attrs"))
     extra = attrs.pop("extra", None)
@@ -59,6 +78,8 @@ def plan(
     if extra or names or struct_name:
         given = "attrs.extra" if extra else "names" if names else "struct_name"
         raise TilingError(given, "applies to your own struct, so `struct` is needed too")
+    if key:
+        _shortcuts.learn(key, planned)
     return planned
 
 

@@ -30,8 +30,8 @@ def freeze(value: Any) -> Any:
 
 def thaw(value: Any) -> Any:
     """The inverse of `freeze`: the plain dicts, lists and strings of JSON."""
-    if isinstance(value, Mapping):
-        return {key: thaw(item) for key, item in value.items()}
+    if isinstance(value, dict | Mapping):
+        return {key: item if type(item) is int else thaw(item) for key, item in value.items()}
     if isinstance(value, str):
         return str(value)
     return list(map(thaw, value)) if isinstance(value, list | tuple) else value

@@ -66,6 +66,12 @@ def _dimension(value: Any, argument: str) -> int:
 
 def shape_of(value: Any, argument: str = "shape") -> Shape:
     """The shape for a sequence of sizes, one size, or text such as "8,2048"."""
+    if type(value) in (list, tuple) and len(value) <= limits.RANK:
+        elements = 1  # the usual shape needs only this one pass
+        for size in value:
+            elements *= size if type(size) is int and 0 < size <= limits.ELEMENTS else 0
+        if 0 < elements <= limits.ELEMENTS:
+            return tuple(value)
     if not isinstance(value, list | tuple):
         if isinstance(value, str):
             value = _parse(value, argument)

@@ -42,7 +42,7 @@ def get(name: str) -> Operator:
     """The operator for its own name, ONNX's or the vendor's, in any case, with or without underscores."""
     if not isinstance(name, str):
         raise TilingError("op", f'must be a name such as "add", not {show(name)}')
-    return _named(name)
+    return _named(name if len(name) < 200 else name[:200] + "...")
 
 
 def describe() -> list[dict[str, Any]]:

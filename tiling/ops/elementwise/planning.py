@@ -11,8 +11,8 @@ from tiling.core.shapes import Shape, TensorSpec
 from tiling.ops.elementwise.boxes import PITCH, Boxes, Load, Stream, choose
 from tiling.ops.elementwise.formula import Formula
 from tiling.ops.elementwise.layout import SHARES, Layout, Mode, box_fields, operand_fields
-from tiling.ops.elementwise.variants import Elementwise, Flat
-from tiling.ops.elementwise.views import View, broadcast, merge
+from tiling.ops.elementwise.variants import Alike, Elementwise, Flat
+from tiling.ops.elementwise.views import Operands, View, broadcast, merge
 from tiling.ops.operator import Tensors
 from tiling.ops.shares import deal, fields_of
 from tiling.plans import Plan, Settings
@@ -47,7 +47,8 @@ class Cut(NamedTuple):
 
 @lru_cache(maxsize=256)
 def flat_variant(settings: Settings, formula: Formula, modes: tuple[Mode, ...]) -> Flat:
-    flat = Flat(settings, formula, Layout(modes))
+    plain = isinstance(formula.viewer, Operands) and not formula.more
+    flat = (Alike if plain else Flat)(settings, formula, Layout(modes))
     flat.refuse_if_unfit()
     return flat
 

@@ -128,7 +128,7 @@ def _digit(dtype: DType) -> int:
     return CASTABLE.index(dtype) + 1 if dtype in CASTABLE else 0
 
 
-class Flat(Elementwise, FlatVariant, AnySize):
+class Flat(Elementwise, FlatVariant):
     def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
         line, cores = LINE_BYTES // self.narrowest, m.named("wantedCores", self.cores_for(m, elements, cores))
         partition = split(m, elements, line, cores, self.tile, trim=True, fill_big=False)
@@ -149,3 +149,7 @@ class Flat(Elementwise, FlatVariant, AnySize):
 
     def findings(self, plan: Plan) -> list[Finding]:
         return FlatVariant.findings(self, plan) + Elementwise.findings(self, plan)
+
+
+class Alike(Flat, AnySize):
+    """Flat at any size, unlike a transpose or a slice that only happens to be flat for one shape."""
