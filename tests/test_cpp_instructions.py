@@ -206,6 +206,12 @@ BY_HAND = {
         lambda p, q: np.r_[np.sort(p[:64])[::-1], q[np.argsort(-p[:64])]]
     ),
     f"Sort32(O, P, Q.{WORDS}, 1);": lambda p, q: np.c_[p, q][np.argsort(-p[:32])],
+    f"Sort32(R, P, Q.{WORDS}, 3); uint16_t n[] = {{32, 32, 32, 0}};"
+    "MrgSort(O, {R, R[64], R[128], R}, {n, false, 7, 1});": lambda p, q: np.c_[p, q][np.argsort(-p[:96])],
+    f"Sort32(R, P, Q.{WORDS}, 2); uint16_t n[] = {{32, 32, 0, 0}};"
+    "MrgSort(O, {R, R[64], R, R}, {n, true, 3, 1});": (
+        lambda p, q: np.c_[p, q][np.argsort(-p[:64])][: np.sum(p[:64] >= max(p[:32].min(), p[32:64].min()))]
+    ),
     "auto i = r.ReinterpretCast<int>(); auto h = q.ReinterpretCast<half>(); CreateVecIndex(i, 0, 8);"
     "SetDeqScale(half(0.5)); Cast(h, i, RoundMode::CAST_NONE, 8); Cast(O, h, RoundMode::CAST_NONE, 8);": (
         lambda p, q: np.arange(8) / 2

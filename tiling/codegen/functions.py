@@ -165,8 +165,9 @@ class _Printer(Statements):
                 return self._copy(statement)
             case ir.Call(_, dst, args, count):
                 self.routines.add(called := routine(statement))
+                dtype = dtypes.INT64 if statement.name == "MrgSort" else statement.dtype  # of a run's length
                 given = [
-                    self._address(arg) if isinstance(arg, ir.Ref) else self._element(arg, statement.dtype)
+                    self._address(arg) if isinstance(arg, ir.Ref) else self._element(arg, dtype)
                     for arg in (dst, *args)
                 ]
                 return [f"{called.name}({', '.join(given)}, {self.code(count)});"]

@@ -38,8 +38,20 @@ def _converted(source: DType, target: DType, mode: str | None) -> str:
     return "a" if target == INT64 else f"MinOf(MaxOf(a, {low}), {high})"
 
 
+def _sorting(call: Call) -> Routine:
+    given = [
+        f"const unsigned char *{letter}" if isinstance(arg, Ref) else f"int64_t {letter}"
+        for letter, arg in zip("abc", call.args, strict=False)
+    ]
+    name = "_".join(filter(None, (call.name, tag(call.dtype), call.mode)))
+    body = f"{spelling(INSTRUCTIONS[call.name].c, call.mode, call.dtype)};"
+    return Routine(name, ", ".join(["unsigned char *dst", *given, "int64_t count"]), (body,))
+
+
 def routine(call: Call) -> Routine:
     entry, dtype = INSTRUCTIONS[call.name], call.dtype
+    if entry.result == "records":
+        return _sorting(call)
     # Data that is only moved goes as its bits, so that a NaN keeps them.
     bits = dtype_of(f"u{8 * dtype.itemsize}") if entry.moves else None
     parameters, before, loads = ["unsigned char *dst"], [], []

@@ -301,13 +301,14 @@ _TABLE = [
         in_place=False,
         max_repeats={2002: 255, 2201: 255},
     ),
-    # The two sorts count records. Their meanings are for float32; a float16 score fills half of its word.
+    # The two sorts count records, and their C spelling is a whole call. Programs sort float32 alone; only the
+    # C++ engine knows the records of float16.
     Instruction(
         "Sort32",
         ("lanes", "lanes"),
         _SORTS,
         _sort32,
-        "sort32({dst}, {operands}, {count})",
+        "SortRuns(dst, a, b, count)",
         "Sort32({dst}, {operands}, {runs})",
         result="records",
         in_place=False,
@@ -319,7 +320,10 @@ _TABLE = [
         ("records", "length", "records"),
         _SORTS,
         _merge,
-        {"fours": "merge_fours({dst}, {operands}, {count})", "two": "merge_two({dst}, {operands}, {count})"},
+        {
+            "fours": "MergeFours(dst, a, b, count)",
+            "two": "MergeRuns(dst, (struct Run[]){{a, b}, {c, count - b}}, 2, count)",
+        },
         {"fours": "MergeFours({dst}, {operands}, {count})", "two": "MergeTwo({dst}, {operands}, {count})"},
         result="records",
         in_place=False,

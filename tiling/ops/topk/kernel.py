@@ -169,7 +169,7 @@ class Writer:
             local = k.alloc(self.in_queue, "xLocal", form.dtype)
             self._move(local, self.x[(box.outer * AXIS + start) * INNER + box.inner], box, length)
             k.enque(local)
-        with k.stage("Sort"):
+        with k.stage("SortSlots"):
             lanes, count = k.let("lanes", SLOTS * form.width), k.let("count", box.outers * length * PITCH)
             scores = local = k.deque(self.in_queue, "xLocal", form.dtype)
             k.call("Duplicate", self.work, -math.inf, count=IN_LENGTH + 1)
