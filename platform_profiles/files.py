@@ -10,6 +10,8 @@ def read_text(path: str | os.PathLike[str], argument: str, limit: int, encoding:
     try:
         with open(path, encoding=encoding) as file:
             text = file.read(limit + 1)
+        if "\0" in text[:4]:  # UTF-16 without its mark is valid UTF-8, but no text
+            raise UnicodeError
     except OSError as error:
         raise TilingError(argument, f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:

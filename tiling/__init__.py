@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from tiling.codegen import generate
     from tiling.many import plan_many
     from tiling.simulator import Simulation, simulate
+    from tiling.workloads.cases import Case, CasePlans, plan_cases
 
 __all__ = [
+    "Case",
+    "CasePlans",
     "Finding",
     "Location",
     "Plan",
@@ -34,6 +37,7 @@ __all__ = [
     "locate",
     "ops",
     "plan",
+    "plan_cases",
     "plan_many",
     "simulate",
     "sweep",
@@ -42,6 +46,7 @@ __all__ = [
 
 # These need more than the standard library, so they load on first use.
 _LAZY = {"plan_many": "many", "generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
+_LAZY |= dict.fromkeys(("Case", "CasePlans", "plan_cases"), "workloads.cases")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperGroup
 
 from app import version
-from app.cli import check, generate, locate, ops, plan, platforms, render, serve, simulate, sweep
+from app.cli import cases, check, generate, locate, ops, plan, platforms, render, serve, simulate, sweep
 from tiling import TilingError
 
 
@@ -78,6 +78,7 @@ app.command()(sweep.sweep)
 app.command()(locate.locate)
 app.command()(simulate.simulate)
 app.command()(generate.generate)
+app.command()(cases.cases)
 app.command()(platforms.platforms)
 app.command()(ops.ops)
 app.command()(serve.serve)

@@ -1,6 +1,7 @@
 """Everything the commands print. Text passes through `text`, so it is never markup or a terminal escape."""
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -83,6 +84,20 @@ def findings(found: Iterable[Finding], none: str = "no findings") -> None:
 
 def error(message: str) -> None:
     line(text("error", _COLOURS["error"]), ": ", message.replace("\n", "\n  "), stderr=True)
+
+
+def progress(unit: str) -> Callable[[int, int], None]:
+    """A function of (done, total) that reports on standard error, once a second and at the end."""
+    due = time.monotonic() + 1
+
+    def report(done: int, total: int) -> None:
+        nonlocal due
+        if done == total or time.monotonic() > due:
+            due, count = time.monotonic() + 1, f"{done:,} of {total:,} {unit}"
+            shown = "\r\x1b[K" + count * (done < total) if sys.stderr.isatty() else count + "\n"
+            print(shown, end="", file=sys.stderr, flush=True)
+
+    return report
 
 
 def json(value: Any) -> None:

@@ -9,3 +9,4 @@ UNITS = 1024  # translation units of a bundle
 BLOCK_DIM = 65535
 COPY_BYTES = 2**21 - 1  # the blockLen of DataCopyPad
 SIMULATION_BYTES = 4 * 2**30
+CASE_SIMULATION_BYTES = 64 * 2**20  # of each row of a case file, unless raised

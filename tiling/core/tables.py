@@ -13,6 +13,7 @@ from platform_profiles.files import read_text
 from tiling.core.errors import TilingError, show
 
 MAX_CHARS = 2**26
+MAX_COLUMNS = 1024
 TITLE_ROWS = 50  # how far down the header may be
 
 
@@ -24,6 +25,7 @@ def column_key(name: str) -> str:
 class Row(NamedTuple):
     line: int  # of the file, counted from 1
     cells: dict[str, str]  # by column, as the header spells it; stripped, and "" where there is none
+    fault: str = ""  # why its cells cannot be trusted
 
 
 class Table(NamedTuple):
@@ -39,31 +41,41 @@ class Table(NamedTuple):
 def read_table(
     path: str | os.PathLike[str], argument: str, known: Sequence[str], encoding: str = "utf-8"
 ) -> Table:
+    """The file's table. A faulty row is refused with its line."""
+    table = parse_table(read_text(path, argument, MAX_CHARS, encoding), path, argument, known)
+    for row in table.rows:
+        if row.fault:
+            raise TilingError(argument, f"{path}, line {row.line}: {row.fault}")
+    return table
+
+
+def parse_table(text: str, path: object, argument: str, known: Sequence[str]) -> Table:
     """The rows under the first line that has a column of `known`, split by commas, semicolons or tabs.
 
-    Lines above the header, empty rows and repeats of the header are left out. Any other row is returned,
-    or refused with its line.
+    Lines above the header, empty rows and repeats of the header are left out. Any other row is returned.
     """
-    text = read_text(path, argument, MAX_CHARS, encoding)
     start, delimiter = _header(text, known)
     if not delimiter:
         reason = f"{path} has no header: a line of column names, with one of {', '.join(known)} among them"
         raise TilingError(argument, reason)
-    rows = _rows(text, start, delimiter, path, argument)
-    _, header = next(rows)
+    rows = _rows(io.StringIO(text).readlines()[start:], start + 1, delimiter)
+    _, header, fault = next(rows)
+    if fault:
+        raise TilingError(argument, f"{path}, line {start + 1}: {fault}")
+    if any(header[MAX_COLUMNS:]):
+        raise TilingError(argument, f"{path} has more columns than the limit of {MAX_COLUMNS:,}")
     counts = Counter(map(column_key, header))
     for name in header:
         if name and counts[column_key(name)] > 1:
             raise TilingError(argument, f"{path}, line {start + 1}: two columns are named {show(name)}")
 
     table = Table(list(filter(None, header)), [])
-    for line, cells in rows:
+    for line, cells, fault in rows:
         if any(cells[len(header) :]):
-            reason = f"more cells than the {len(header):,} columns; quote a cell that holds {show(delimiter)}"
-            raise TilingError(argument, f"{path}, line {line}: {reason}")
-        if any(cells) and cells != header:
+            fault = f"more cells than the {len(header):,} columns; quote a cell that holds {show(delimiter)}"
+        if fault or (any(cells) and cells != header):
             given = dict(zip(header, cells, strict=False))
-            table.rows.append(Row(line, {name: given.get(name, "") for name in table.header}))
+            table.rows.append(Row(line, {name: given.get(name, "") for name in table.header}, fault))
     return table
 
 
@@ -78,15 +90,16 @@ def _header(text: str, known: Sequence[str]) -> tuple[int, str]:
     return 0, ""
 
 
-def _rows(
-    text: str, start: int, delimiter: str, path: object, argument: str
-) -> Iterator[tuple[int, list[str]]]:
-    lines = islice(io.StringIO(text), start, None)
+def _rows(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str], str]]:
+    """The line, the cells and the fault of each record."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = start + 1
-    try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
-            line = start + reader.line_num + 1
-    except csv.Error as error:
-        raise TilingError(argument, f"{path}, line {line}: {error}; look for a stray quote") from None
+    while (done := reader.line_num) < len(lines):
+        try:
+            yield first + done, [cell.strip() for cell in next(reader)], ""
+        except csv.Error as error:
+            if reader.line_num == done + 1:
+                yield first + done, [], f"{error}; look for a stray quote"
+                continue
+            # An open quote has swallowed the lines after it, which may be sound.
+            for at in range(done, reader.line_num):
+                yield from _rows([lines[at]], first + at, delimiter)

@@ -1,0 +1,1 @@
+"""Whole workloads: ONNX models and files of cases."""
