@@ -5,7 +5,7 @@ PORT ?= 8000
 
 BIN := .venv/bin
 
-.PHONY: run test lint clean
+.PHONY: run test lint bench docs clean
 
 run: .venv/installed
 	$(BIN)/ascend-tiling serve --host $(HOST) --port $(PORT)
@@ -18,6 +18,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+docs: .venv/installed
+	$(BIN)/python docs/operator_table.py
 
 clean:
 	rm -rf .venv build dist *.egg-info

@@ -1,0 +1,79 @@
+"""Planning against bare arithmetic, and simulation against NumPy."""
+
+from functools import partial
+
+import numpy as np
+
+import tiling
+from benchmarks.measure import fresh, peak_bytes, time_ratio
+
+CUSTOM = {"ub_bytes_per_element": 12}
+ELEMENTS = 2**24
+
+
+def bare(n, cores=48, ub=196_352, size=4):
+    """The vendor's arithmetic for complex64 `Real` on several cores, and nothing else."""
+    unit = 128 // size
+    tile = (ub - 256) // 4 // 2 // 128 * unit
+    blocks = -(-n // unit)
+    used = 1 if n <= tile else min(cores, blocks)
+    each, big_cores = divmod(blocks, used)
+    small, big = each * unit, (each + 1) * unit if big_cores else 0
+    small_loops, big_loops = -(-small // tile), -(-big // tile)
+    return {
+        "totalUsedCoreNum": used,
+        "tailBlockNum": big_cores,
+        "ubPartDataNum": tile,
+        "smallCoreDataNum": small,
+        "smallCoreLoopNum": small_loops,
+        "smallCoreTailDataNum": small - (small_loops - 1) * tile,
+        "bigCoreDataNum": big,
+        "bigCoreLoopNum": big_loops,
+        "bigCoreTailDataNum": big - (big_loops - 1) * tile if big else 0,
+        "tilingKey": 2,
+        "useNonInplace": 0,
+    }
+
+
+def all_bare(sizes):
+    for size in sizes:
+        bare(size)
+
+
+def one_by_one(op, dtype):
+    def run(sizes):
+        for size in sizes:
+            _ = tiling.plan(op, shape=[size], dtype=dtype, platform="Ascend910B2").fields
+
+    return time_ratio(run, all_bare, partial(fresh, 20_000))
+
+
+def at_once(op, dtype, attrs=None):
+    def both_forms():
+        sizes = fresh(100_000)
+        return sizes, np.array(sizes)
+
+    return 1 / time_ratio(
+        lambda sizes: tiling.plan_many(op, sizes[1], dtype, attrs=attrs),
+        lambda sizes: all_bare(sizes[0]),
+        both_forms,
+    )
+
+
+def simulation(memory):
+    x, y = np.ones(ELEMENTS, np.float32), np.ones(ELEMENTS, np.float32)
+    run = partial(tiling.simulate, tiling.plan("add", inputs=[x, y]), [x, y], compare=False)
+    if memory:
+        return (peak_bytes(run) + 2 * x.nbytes) / (3 * x.nbytes)
+    return time_ratio(lambda _: run(), lambda _: x + x)
+
+
+ROWS = [
+    ('`plan("real").fields`, time over bare arithmetic', partial(one_by_one, "real", "complex64"), "<=", 8),
+    ('`plan("add").fields`, the same', partial(one_by_one, "add", "float16"), "<=", 12),
+    ('`plan_many("real")`, speed-up over bare arithmetic', partial(at_once, "real", "complex64"), ">=", 6),
+    ('`plan_many("custom")`, the same', partial(at_once, "custom", "float16", CUSTOM), ">=", 6),
+    ('`plan_many("add")`, the same', partial(at_once, "add", "float16"), ">=", 6),
+    ("`simulate` of a 2^24 float32 add, time over `x + x`", partial(simulation, False), "<=", 15),
+    ("The same, peak memory over the three tensors'", partial(simulation, True), "<=", 3),
+]

@@ -1,0 +1,35 @@
+"""Two functions against each other: in turns, so that both meet the same machine, and each at its best."""
+
+import gc
+import itertools
+import time
+import tracemalloc
+
+# No size comes twice in a run, so no cache of results can answer.
+_next_size = itertools.count(1_000_003, 37)
+
+
+def fresh(count):
+    return list(itertools.islice(_next_size, count))
+
+
+def time_ratio(subject, baseline, prepare=lambda: None, rounds=7):
+    """`prepare` makes each round's input, outside the clock."""
+    best = [float("inf")] * 2
+    for _ in range(rounds):
+        for index, function in enumerate((subject, baseline)):
+            data = prepare()
+            gc.collect()
+            start = time.process_time()
+            function(data)
+            best[index] = min(best[index], time.process_time() - start)
+    return best[0] / best[1]
+
+
+def peak_bytes(function):
+    tracemalloc.start()
+    try:
+        function()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
