@@ -19,12 +19,15 @@ if TYPE_CHECKING:
     from tiling.many import plan_many
     from tiling.simulator import Simulation, simulate
     from tiling.workloads.cases import Case, CasePlans, plan_cases
+    from tiling.workloads.models import ModelPlan, ModelSimulation, plan_model, simulate_model
 
 __all__ = [
     "Case",
     "CasePlans",
     "Finding",
     "Location",
+    "ModelPlan",
+    "ModelSimulation",
     "Plan",
     "Report",
     "Simulation",
@@ -39,7 +42,9 @@ __all__ = [
     "plan",
     "plan_cases",
     "plan_many",
+    "plan_model",
     "simulate",
+    "simulate_model",
     "sweep",
     "sweep_sizes",
 ]
@@ -47,6 +52,7 @@ __all__ = [
 # These need more than the standard library, so they load on first use.
 _LAZY = {"plan_many": "many", "generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
 _LAZY |= dict.fromkeys(("Case", "CasePlans", "plan_cases"), "workloads.cases")
+_LAZY |= dict.fromkeys(("ModelPlan", "ModelSimulation", "plan_model", "simulate_model"), "workloads.models")
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,20 @@ import typer
 from typer.core import TyperGroup
 
 from app import version
-from app.cli import cases, check, generate, locate, ops, plan, platforms, render, serve, simulate, sweep
+from app.cli import (
+    cases,
+    check,
+    generate,
+    locate,
+    model,
+    ops,
+    plan,
+    platforms,
+    render,
+    serve,
+    simulate,
+    sweep,
+)
 from tiling import TilingError
 
 
@@ -79,6 +92,7 @@ app.command()(locate.locate)
 app.command()(simulate.simulate)
 app.command()(generate.generate)
 app.command()(cases.cases)
+app.command()(model.model)
 app.command()(platforms.platforms)
 app.command()(ops.ops)
 app.command()(serve.serve)

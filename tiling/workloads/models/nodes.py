@@ -1,0 +1,143 @@
+"""One node at a time: its name, what it reads, and ONNX's own shape inference and evaluation of it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper
+
+from tiling.core.errors import TilingError, show
+
+# The evaluator has these from that opset on only; the earlier forms mean the same.
+_EVALUATED_FROM = {"QuantizeLinear": 19, "DequantizeLinear": 19}
+
+
+class Refusal(Exception):
+    """Why a node is skipped."""
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    name: str
+    proto: NodeProto
+    domain: str
+    opset: int
+    captured: list[str]  # what its subgraphs read from the model's graph
+
+    @property
+    def op(self) -> str:
+        """With its domain, unless that is ONNX's own."""
+        return f"{self.domain}.{self.proto.op_type}".removeprefix(".")
+
+    @property
+    def reads(self) -> list[str]:
+        return [name for name in (*self.proto.input, *self.captured) if name]
+
+    @property
+    def writes(self) -> list[str]:
+        return [name for name in self.proto.output if name]
+
+    def input(self, index: int) -> str:
+        """The name of an input, empty if it is left out."""
+        return str(self.proto.input[index]) if index < len(self.proto.input) else ""
+
+    def attrs(self) -> dict[str, Any]:
+        given = {each.name: helper.get_attribute_value(each) for each in self.proto.attribute}
+        return {name: v.decode(errors="replace") if isinstance(v, bytes) else v for name, v in given.items()}
+
+
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0][:300] or type(error).__name__
+
+
+def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
+    for attribute in node.attribute:
+        yield from [attribute.g] if attribute.HasField("g") else attribute.graphs
+
+
+def _captured(node: NodeProto) -> Iterator[str]:
+    for graph in subgraphs(node):
+        own = {"", *(value.name for value in (*graph.input, *graph.initializer))}
+        own.update(sparse.values.name for sparse in graph.sparse_initializer)
+        for inner in graph.node:
+            yield from (name for name in (*inner.input, *_captured(inner)) if name not in own)
+            own.update(inner.output)
+        yield from (value.name for value in graph.output if value.name not in own)
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+def _opsets(model: ModelProto) -> dict[str, int]:
+    return {_domain(opset.domain): opset.version for opset in model.opset_import}
+
+
+def nodes_of(model: ModelProto) -> list[Node]:
+    """A node without a name, or with an earlier node's, is called after its place in the graph."""
+    opsets, nodes, used = _opsets(model), [], set()
+    given = {proto.name for proto in model.graph.node}
+    for index, proto in enumerate(model.graph.node):
+        name = proto.name
+        if not name or name in used:
+            name = f"{name or proto.op_type}_{index}"
+            while name in given or name in used:
+                name += "_"
+        used.add(name)
+        domain = _domain(proto.domain)
+        nodes.append(Node(name, proto, domain, opsets.get(domain, 0), list(dict.fromkeys(_captured(proto)))))
+    return nodes
+
+
+def _alone(node: Node, model: ModelProto, types: Mapping[str, TypeProto], opset: int) -> ModelProto:
+    """A model of this node only, so that the work on it does not grow with the graph or its weights."""
+    alone = ModelProto(ir_version=max(model.ir_version, 4))
+    for domain, version in (_opsets(model) | {node.domain: opset}).items():
+        alone.opset_import.add(domain=domain, version=version)
+    if node.domain or node.captured:
+        alone.functions.extend(model.functions)
+    alone.graph.node.append(node.proto)
+    alone.graph.node[0].domain = node.domain
+    for name in dict.fromkeys(node.reads):
+        alone.graph.input.add(name=name, type=types[name])
+    return alone
+
+
+def infer(
+    node: Node, model: ModelProto, types: Mapping[str, TypeProto], arrays: Mapping[str, Any]
+) -> dict[str, TypeProto]:
+    """The types of the outputs, as far as they follow from the inputs' types and from `arrays`."""
+    try:
+        alone = _alone(node, model, types, node.opset)
+        alone.graph.initializer.extend(onnx.numpy_helper.from_array(a, name) for name, a in arrays.items())
+        inferred = onnx.shape_inference.infer_shapes(alone, strict_mode=True)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError) as e:
+        raise Refusal(
+            f"ONNX's shape inference rejects it: {first_line(e).rpartition('Error] ')[2]}"
+        ) from None
+    return {value.name: value.type for value in inferred.graph.value_info}
+
+
+def evaluate(
+    node: Node, model: ModelProto, types: Mapping[str, TypeProto], arrays: Mapping[str, Any]
+) -> Sequence[Any]:
+    """The values of `node.writes`, from the reference evaluator."""
+    from onnx.reference import ReferenceEvaluator
+
+    alone = _alone(node, model, types, max(node.opset, _EVALUATED_FROM.get(node.op, 0)))
+    try:
+        with np.errstate(all="ignore"):
+            results = ReferenceEvaluator(alone).run(node.writes, {name: arrays[name] for name in node.reads})
+        return [_typed(result, types[name]) for name, result in zip(node.writes, results, strict=True)]
+    except Exception as error:  # its operators are plain NumPy code, and raise whatever that does
+        reason = f"ONNX's reference evaluator cannot run node {show(node.name)} ({node.op})"
+        raise TilingError("model", f"{reason}: {first_line(error)}") from None
+
+
+def _typed(result: Any, declared: TypeProto) -> Any:
+    """Some of the evaluator's operators return scalars, or let NumPy widen the type."""
+    if element := declared.tensor_type.elem_type:
+        return np.asarray(result, helper.tensor_dtype_to_np_dtype(element))
+    return np.asarray(result) if isinstance(result, np.generic) else result

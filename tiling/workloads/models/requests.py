@@ -1,0 +1,180 @@
+"""An ONNX node, of any opset, as a request to the planner."""
+
+import math
+import zlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import onnx
+
+from tiling import ops
+from tiling.core.dtypes import FLOAT32, FLOATS
+from tiling.core.errors import show
+from tiling.core.shapes import TensorSpec
+from tiling.ops.elementwise.functions import CASTABLE
+from tiling.ops.operator import fold_name
+from tiling.workloads.models.nodes import Node, Refusal
+from tiling.workloads.models.values import Values
+
+_OURS = {fold_name(name): name for name in ops.names()} | {"castlike": "cast"}
+_CUBE = (
+    "MatMul",
+    "Gemm",
+    "Conv",
+    "ConvTranspose",
+    "MatMulInteger",
+    "ConvInteger",
+    "QLinearMatMul",
+    "QLinearConv",
+)
+# The inputs after the first that are attributes here, as they were in ONNX's earlier opsets.
+_CONSTANT_INPUTS = {
+    **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"), ("axes",)),
+    "Slice": ("starts", "ends", "axes", "steps"),
+    "Split": ("split",),
+    "TopK": ("k",),
+}
+_FLOAT8_ATTRS = ("saturate", "round_mode")
+
+
+@dataclass
+class Request:
+    op: str
+    inputs: list[str]
+    attrs: dict[str, Any]
+    seen_as: TensorSpec | None = None  # the only input, where the kernel takes it in another shape
+
+
+def operator_of(node: Node) -> str:
+    if node.op in _CUBE:
+        raise Refusal(f"{node.op} runs on the cube unit; only vector kernels are planned")
+    if node.domain or not onnx.defs.has(node.op) or fold_name(node.op) not in _OURS:
+        raise Refusal(f"there is no operator for {node.op}")
+    return _OURS[fold_name(node.op)]
+
+
+def request_of(node: Node, values: Values) -> Request:
+    """Attributes pass through by name, so the planner refuses one whose meaning it does not know."""
+    attrs = {name: value for name, value in node.attrs().items() if name not in _FLOAT8_ATTRS}
+    request = Request(operator_of(node), node.reads, attrs)
+    if names := _CONSTANT_INPUTS.get(node.op):
+        request.inputs = node.reads[:1]
+        for index, name in enumerate(names, 1):
+            if node.input(index):
+                attrs[name] = _constant(values, node.input(index), name)
+    if adjust := _SPECIAL.get(node.op):
+        adjust(request, node, values)
+    return request
+
+
+def is_training(node: Node, values: Values) -> bool:
+    """Of a Dropout. Before opset 12 it has no such input, and drops nothing."""
+    return bool(node.input(2) and np.any(_constant(values, node.input(2), "training_mode")))
+
+
+def one_number(values: Values, name: str, rank: int) -> int | float | None:
+    """A constant of one finite element, if it adds no axis to a tensor of this rank."""
+    shape = values.shape(name)
+    if shape is None or len(shape) > rank or math.prod(shape) != 1 or (array := values.known(name)) is None:
+        return None
+    number = array.item()
+    return number if type(number) in (int, float) and math.isfinite(number) else None
+
+
+def _constant(values: Values, name: str, role: str) -> Any:
+    if (array := values.known(name)) is None:
+        raise Refusal(f"`{role}` must be a constant, but {show(name)} is not known before the model runs")
+    return array.tolist()
+
+
+def _cast(request: Request, node: Node, values: Values) -> None:
+    request.inputs, request.attrs["to"] = [node.input(0)], values.spec(node.writes[0]).dtype
+
+
+def _clip(request: Request, node: Node, values: Values) -> None:
+    bounds = {side: node.input(index) for index, side in enumerate(("min", "max"), 1) if node.input(index)}
+    numbers = {side: one_number(values, name, 1) for side, name in bounds.items()}
+    if None not in numbers.values():
+        request.inputs = [node.input(0)]
+        request.attrs |= numbers
+    elif "min" not in bounds:
+        request.op = "min"
+
+
+def _constant_of_shape(request: Request, node: Node, values: Values) -> None:
+    y, value = values.spec(node.writes[0]), request.attrs.get("value")
+    number = 0 if value is None else values.source.array(value).item()
+    request.inputs, request.attrs = [], {"shape": y.shape, "dtype": y.dtype, "value": number}
+
+
+def _dropout(request: Request, node: Node, values: Values) -> None:
+    request.inputs, request.attrs = [node.input(0)], {"mask": len(node.writes) > 1}
+    if is_training(node, values):
+        ratio = _constant(values, node.input(1), "ratio") if node.input(1) else None
+        request.attrs |= node.attrs() | {"training_mode": 1, "ratio": ratio}
+        _seeded(request, node, values)
+
+
+def _seeded(request: Request, node: Node, values: Values) -> None:
+    """Nodes without a seed must not all draw the same numbers."""
+    request.attrs.setdefault("seed", zlib.crc32(node.name.encode()))
+
+
+def _pow(request: Request, node: Node, values: Values) -> None:
+    base, exponent = values.spec(node.input(0)), node.input(1)
+    if (number := one_number(values, exponent, len(base.shape))) is not None:
+        request.inputs, request.attrs["exponent"] = [node.input(0)], number
+        return
+    if base.dtype not in FLOATS:
+        raise Refusal(f"Pow of {base.dtype} needs an exponent that is one constant")
+    if values.is_constant(exponent) and values.spec(exponent).dtype not in CASTABLE:
+        request.inputs[1] = values.as_float32(exponent)
+    request.op, request.attrs["expr"] = "fused", f"cast({_power()}, {base.dtype})"
+
+
+def _power() -> str:
+    """x0 ** x1 by exp and log, with the signs and special cases of C's pow. From 2^24 on, floats are even."""
+    x, y = (f"cast({name}, {FLOAT32})" for name in ("x0", "x1"))
+    bounded = f"clip({y}, -2**24, 2**24)"
+    whole, even = (f"(cast(cast({v}, int32), {FLOAT32}) == {v})" for v in (bounded, f"{bounded} / 2"))
+    size = f"where(({y} == 0) | (abs({x}) == 1), 1, exp({y} * log(abs({x}))))"
+    undefined = f"({x} < 0) & ({x} > -inf) & ~{whole}"
+    return f"where({whole} & ~{even} & ({x} + 1 / {x} < 0), -{size}, where({undefined}, sqrt({x}), {size}))"
+
+
+def _quantization(request: Request, node: Node, values: Values) -> None:
+    """For both attributes, 0 means that the inputs decide."""
+    request.attrs["output_dtype"] = request.attrs.get("output_dtype") or None
+    if request.attrs.get("precision") in (0, values.types[node.input(1)].tensor_type.elem_type):
+        del request.attrs["precision"]
+
+
+def _softmax(request: Request, node: Node, values: Values) -> None:
+    """Before opset 13, a row is all the axes from `axis` on."""
+    if node.opset < 13:
+        (shape, dtype), axis = values.spec(node.input(0)), request.attrs.get("axis", 1)
+        request.seen_as = TensorSpec((*shape[:axis], math.prod(shape[axis:])), dtype)
+        request.attrs["axis"] = -1
+
+
+def _split(request: Request, node: Node, values: Values) -> None:
+    request.attrs["split"] = request.attrs.get("split") or None
+    request.attrs.setdefault("num_outputs", len(node.proto.output))
+
+
+_SPECIAL: dict[str, Callable[[Request, Node, Values], None]] = {
+    "Cast": _cast,
+    "CastLike": _cast,
+    "Clip": _clip,
+    "ConstantOfShape": _constant_of_shape,
+    "DequantizeLinear": _quantization,
+    "Dropout": _dropout,
+    "Pow": _pow,
+    "QuantizeLinear": _quantization,
+    "RandomUniform": _seeded,
+    "RandomUniformLike": _seeded,
+    "Softmax": _softmax,
+    "Split": _split,
+}

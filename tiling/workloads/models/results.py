@@ -1,0 +1,159 @@
+"""What became of each node of a model, and what a run of it gave."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from platform_profiles import Platform
+from tiling.core.errors import TilingError, show
+from tiling.core.findings import Finding, all_ok
+from tiling.plans import Plan
+
+if TYPE_CHECKING:
+    from tiling.workloads.models.values import Values
+
+FORMAT_VERSION = 1  # of `ModelPlan.to_dict`
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """One launch. `inputs` and `outputs` name the model's tensors, in the order of the plan's."""
+
+    nodes: list[str]
+    ops: list[str]
+    inputs: list[str]
+    outputs: list[str]
+    plan: Plan
+
+    def to_dict(self) -> dict[str, Any]:
+        lists = {name: list(getattr(self, name)) for name in ("nodes", "ops", "inputs", "outputs")}
+        return lists | {"plan": self.plan.to_dict()}
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A node that something else has to run. `inputs` include what its subgraphs capture."""
+
+    node: str
+    op: str
+    reason: str
+    inputs: list[str]
+    outputs: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class View:
+    """A node whose output is the bytes of its first input. A second is a shape or axes given at run time."""
+
+    node: str
+    op: str
+    inputs: list[str]
+    outputs: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+@dataclass(frozen=True)
+class Folded:
+    """A node whose outputs do not depend on what the model is fed."""
+
+    node: str
+    op: str
+    outputs: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+Step = Kernel | Skipped | View
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelPlan:
+    """Every node is in exactly one of `kernels`, `skipped`, `views` and `folded`.
+
+    `steps` holds the first three together, in the order in which they run.
+    """
+
+    platform: Platform
+    dims: dict[str, int]
+    inputs: list[str]
+    outputs: list[str]
+    steps: list[Step]
+    kernels: list[Kernel]
+    skipped: list[Skipped]
+    views: list[View]
+    folded: list[Folded]
+    _values: "Values"
+
+    @property
+    def ok(self) -> bool:
+        return all(kernel.plan.ok for kernel in self.kernels)
+
+    @property
+    def totals(self) -> dict[str, int]:
+        planned = sum(len(kernel.nodes) for kernel in self.kernels)
+        others = {"views": len(self.views), "folded": len(self.folded), "skipped": len(self.skipped)}
+        plans = [kernel.plan for kernel in self.kernels]
+        return {
+            "nodes": planned + sum(others.values()),
+            "planned": planned,
+            **others,
+            "kernels": len(plans),
+            "distinct_plans": len(set(plans)),
+            "workspace_size": max((plan.workspace_size for plan in plans), default=0),
+        }
+
+    def constant(self, name: str) -> Any:
+        """The array of an initializer or of a folded node's output, read or computed now."""
+        if not isinstance(name, str) or not self._values.is_constant(name):
+            raise TilingError("name", f"{show(name)} is no initializer, and no output of a folded node")
+        return self._values.array(name, {})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": FORMAT_VERSION,
+            "platform": self.platform.summary(),
+            "dims": dict(self.dims),
+            "inputs": list(self.inputs),
+            "outputs": list(self.outputs),
+            "totals": self.totals,
+            "kernels": [kernel.to_dict() for kernel in self.kernels],
+            "skipped": [skipped.to_dict() for skipped in self.skipped],
+            "views": [view.to_dict() for view in self.views],
+            "folded": [folded.to_dict() for folded in self.folded],
+            "ok": self.ok,
+        }
+
+    def __repr__(self) -> str:
+        return (
+            f"<ModelPlan on {self.platform.name}: kernels {len(self.kernels)}, skipped {len(self.skipped)}>"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSimulation:
+    """`ran` maps each node to "simulator", "reference", "view" or "folded". `stats` sums the kernels'."""
+
+    outputs: list[Any] = field(repr=False)
+    ran: dict[str, str] = field(repr=False)
+    findings: list[Finding]
+    stats: dict[str, int]
+
+    @property
+    def ok(self) -> bool:
+        return all_ok(self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "ran": dict(self.ran),
+            "stats": dict(self.stats),
+            "findings": [finding.to_dict() for finding in self.findings],
+            "ok": self.ok,
+        }
