@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from platform_profiles import Platform
-from tiling.core.errors import TilingError, show
+from tiling.core import limits
+from tiling.core.errors import TilingError, show, whole
 from tiling.core.findings import Finding, all_ok
 from tiling.plans import Plan
 
@@ -110,11 +111,11 @@ class ModelPlan:
             "workspace_size": max((plan.workspace_size for plan in plans), default=0),
         }
 
-    def constant(self, name: str) -> Any:
+    def constant(self, name: str, max_bytes: int = limits.SIMULATION_BYTES) -> Any:
         """The array of an initializer or of a folded node's output, read or computed now."""
         if not isinstance(name, str) or not self._values.is_constant(name):
             raise TilingError("name", f"{show(name)} is no initializer, and no output of a folded node")
-        return self._values.array(name, {})
+        return self._values.array(name, {}, whole(max_bytes, "max_bytes", 0)).copy()
 
     def to_dict(self) -> dict[str, Any]:
         return {

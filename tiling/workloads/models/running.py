@@ -1,6 +1,5 @@
 """Runs a model's steps in order, and drops each tensor after its last reader."""
 
-import math
 from collections import Counter
 from dataclasses import replace
 from typing import Any
@@ -28,8 +27,7 @@ def run(model: ModelPlan, feeds: Any, compare: bool, max_bytes: int) -> ModelSim
 
     def fetch(name: str) -> Any:
         if name not in arrays:
-            _check_size(values, name, max_bytes)
-            arrays[name] = values.array(name, {})
+            arrays[name] = values.array(name, {}, max_bytes)
         readers[name] -= 1
         return arrays[name] if readers[name] else arrays.pop(name)
 
@@ -98,20 +96,12 @@ def _evaluated(values: Values, step: Skipped, given: dict[str, Any], max_bytes: 
     if not step.outputs:
         return {}
     for name in step.outputs:
-        _check_size(values, name, max_bytes)
+        values.check_size(name, max_bytes)
     node = values.writers[step.outputs[0]]
     results = dict(zip(step.outputs, evaluate(node, values.source.proto, values.types, given), strict=True))
     for name, result in results.items():
         _check_shape(values, node, name, getattr(result, "shape", None))
     return results
-
-
-def _check_size(values: Values, name: str, max_bytes: int) -> None:
-    if (shape := values.shape(name)) and values.dtype_name(name):
-        itemsize = helper.tensor_dtype_to_np_dtype(values.types[name].tensor_type.elem_type).itemsize
-        if (size := math.prod(shape) * itemsize) > max_bytes:
-            reason = f"{show(name)} takes {size:,} B, above the limit of {max_bytes:,} B for a simulation"
-            raise TilingError("model_plan", f"{reason}; raise it with max_bytes")
 
 
 def _check_assumed(values: Values, name: str, given: dict[str, Any]) -> None:

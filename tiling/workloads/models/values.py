@@ -147,7 +147,7 @@ class Values:
             self._largest[name] = math.inf
             return None
 
-    def array(self, name: str, done: dict[str, Any]) -> Any:
+    def array(self, name: str, done: dict[str, Any], max_bytes: int = limits.SIMULATION_BYTES) -> Any:
         """A constant's elements, kept in `done` with those that it needs. A chain of them may be deep."""
         stack = [name]
         while stack:
@@ -155,6 +155,7 @@ class Values:
             if top in done:
                 continue
             recipe = self._recipes[top]
+            self.check_size(top, max_bytes)
             if top in self._arrays:
                 done[top] = self._arrays[top]
             elif isinstance(recipe, TensorProto):
@@ -167,6 +168,13 @@ class Values:
                 results = evaluate(recipe, self.source.proto, self.types, done)
                 done.update(zip(recipe.writes, results, strict=True))
         return done[name]
+
+    def check_size(self, name: str, max_bytes: int) -> None:
+        if (shape := self.shape(name)) and self.dtype_name(name):
+            itemsize = helper.tensor_dtype_to_np_dtype(self.types[name].tensor_type.elem_type).itemsize
+            if (size := math.prod(shape) * itemsize) > max_bytes:
+                reason = f"{show(name)} takes {size:,} B, above the limit of {max_bytes:,} B"
+                raise TilingError("max_bytes", f"{reason}; raise it, or bind smaller dimensions")
 
     def _dense(self, sparse: SparseTensorProto) -> Any:
         elements, indices = self.source.array(sparse.values), self.source.array(sparse.indices)

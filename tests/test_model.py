@@ -1,0 +1,361 @@
+"""plan_model and simulate_model on small graphs, judged by ONNX's reference evaluator or by NumPy."""
+
+import json
+import pickle
+import tracemalloc
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
+
+import tiling
+from tiling import TilingError
+
+F32 = np.float32
+
+
+def model_of(signature, body, opset=18, **constants):
+    """A model from ONNX's text syntax. Its nodes have no names, so they are called Add_0, Relu_1, ..."""
+    header = f'<ir_version: 9, opset_import: ["": {opset}, "my": 1]>'
+    model = onnx.parser.parse_model(f"{header} g {signature} {{ {body} }}")
+    model.graph.initializer.extend(numpy_helper.from_array(np.asarray(v), n) for n, v in constants.items())
+    return model
+
+
+def floats(*shape, seed=0):
+    return np.random.default_rng(seed).uniform(-2, 2, shape).astype(F32)
+
+
+def run(model, feeds, expected=None, **options):
+    """The plan, once its outputs are seen to be right and every node to be accounted for."""
+    planned = tiling.plan_model(model, **options)
+    result = tiling.simulate_model(planned, feeds)
+    assert result.findings == []
+    with np.errstate(all="ignore"):
+        expected = ReferenceEvaluator(model).run(None, feeds) if expected is None else expected
+    for actual, wanted in zip(result.outputs, expected, strict=True):
+        np.testing.assert_allclose(actual, wanted, 1e-4, 1e-5, strict=True)
+    assert planned.totals["nodes"] == len(result.ran) == len(model.graph.node)
+    assert [n for n, where in result.ran.items() if where == "reference"] == [s.node for s in planned.skipped]
+    return planned
+
+
+def groups(planned):
+    return [kernel.nodes for kernel in planned.kernels]
+
+
+def reasons(planned):
+    return {skipped.node: skipped.reason for skipped in planned.skipped}
+
+
+def test_a_graph_with_every_kind_of_node():
+    model = model_of(
+        "(float[batch, 8] x) => (float[?, ?, ?] y)",
+        """m = MatMul(x, w)  a = Add(m, bias)  r = Relu(a)  s = Shape<end = 1>(r)
+        t = Concat<axis = 0>(s, rest)
+        v = Reshape(r, t)  d = Dropout(v)  y = Softmax(d)""",
+        w=floats(8, 6),
+        bias=floats(6),
+        rest=[2, -1],
+    )
+    before = model.SerializeToString()
+    planned = run(model, {"x": floats(5, 8)}, dims={"batch": 5}, platform="Ascend950")
+    assert model.SerializeToString() == before
+    assert groups(planned) == [["Add_1", "Relu_2"], ["Softmax_7"]]
+    assert (planned.kernels[0].inputs, planned.kernels[0].outputs) == (["m", "bias"], ["r"])
+    assert planned.kernels[0].plan.platform == planned.platform != tiling.plan("abs", [1], "fp16").platform
+    assert [(s.node, s.op) for s in planned.skipped] == [("MatMul_0", "MatMul")]
+    assert [view.node for view in planned.views] == ["Reshape_5", "Dropout_6"]
+    assert [folded.node for folded in planned.folded] == ["Shape_3", "Concat_4"]
+    assert planned.constant("t").tolist() == [5, 2, -1]
+    shown = json.loads(json.dumps(planned.to_dict()))
+    assert (shown["format_version"], shown["totals"]["kernels"], shown["dims"]) == (1, 2, {"batch": 5})
+    assert pickle.loads(pickle.dumps(planned)).to_dict() == planned.to_dict()
+    assert len(run(model, {"x": floats(5, 8)}, dims={"batch": 5}, fuse=False).kernels) == 3
+
+
+def test_names_are_kept_and_made_unique():
+    model = model_of("(float[4] x) => (float[4] y)", "a = Abs(x)  b = Neg(a)  c = Neg(b)  y = Neg(c)")
+    for node, name in zip(model.graph.node, ["", "Abs_0", "twin", "twin"], strict=True):
+        node.name = name
+    assert groups(tiling.plan_model(model)) == [["Abs_0_", "Abs_0", "twin", "twin_3"]]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "body", "expected"),
+    [
+        ("y", "a = Exp(x)  b = Sigmoid(a)  y = Mul(a, b)", [3]),
+        ("y, float[4, 4] a", "a = Exp(x)  b = Neg(a)  y = Abs(b)", [1, 2]),
+        ("y", "a = Exp(x)  m = MatMul(a, x)  y = Add(a, m)", [1, 1]),
+        ("y", "a = Exp(x)  s = ReduceSum(a)  y = Div(a, s)", [1, 1, 1]),
+        ("y", "a = Exp(x)  v = Flatten(a)  y = Add(a, v)", [1, 1]),
+        ("y, float[4, 4] z", "a = Exp(x)  y = Neg(a)  z = Abs(a)", [1, 1, 1]),
+        ("y", "t = Transpose(x)  a = Add(t, x)  y = Relu(a)", [3]),
+        ("y", "a = Exp(x)  t = Transpose(a)  y = Add(t, a)", [1, 2]),
+        ("y", "t = Transpose(x)  u = Transpose(t)  y = Relu(u)", [1, 2]),
+        ("y, float[4, 4] t", "t = Transpose(x)  y = Relu(t)", [1, 1]),
+    ],
+)
+def test_fusion_stops_at_a_value_needed_elsewhere(outputs, body, expected):
+    planned = run(model_of(f"(float[4, 4] x) => (float[4, 4] {outputs})", body), {"x": floats(4, 4)})
+    assert list(map(len, groups(planned))) == expected
+
+
+@pytest.mark.parametrize("condition", [True, False])
+def test_a_value_that_a_subgraph_captures_is_written(condition):
+    model = model_of(
+        "(float[4] x, bool c) => (float[4] y)",
+        """a = Exp(x)  b = Neg(a)
+        i = If(c) <then_branch = t () => (float[4] p) { p = Abs(x) }, else_branch = e () => (float[4] q) {
+            q = If(c) <then_branch = u () => (float[4] r) { r = Abs(x) },
+                       else_branch = v () => (float[4] s) { s = Sqrt(a) }> }>
+        y = Add(b, i)""",
+    )
+    planned = run(model, {"x": floats(4), "c": np.array(condition)})
+    assert groups(planned) == [["Exp_0"], ["Neg_1", "Add_3"]]
+
+
+def test_numbers_keep_their_type_and_rank_in_an_expression():
+    model = model_of(
+        "(float[4] x) => (float[1, 4] y, int32[4] z)",
+        """a = Mul(x, half)  c = Less(a, half)  w = Where(c, half, low)  y = Add(w, ranked)
+        i = Cast<to = 6>(x)  z = Mul(i, three)""",
+        half=F32(0.5),
+        low=F32(-np.inf),
+        ranked=np.ones((1, 1), F32),
+        three=np.int32(3),
+    )
+    planned = run(model, {"x": floats(4)})
+    assert [kernel.inputs for kernel in planned.kernels] == [["x", "half", "low", "ranked"], ["x"]]
+
+
+@pytest.mark.parametrize("step", ["v{1} = Neg(v{0})", "v{1} = Max(v{0}, v{0})"])
+def test_a_long_chain_is_cut_within_the_expression_limits(step):
+    body = " ".join(step.format(i, i + 1) for i in range(300))
+    planned = run(model_of("(float[9] v0) => (float[9] v300)", body), {"v0": floats(9)})
+    assert 3 <= len(planned.kernels) <= 40
+    assert not planned.skipped
+
+
+def test_a_refused_group_falls_back_to_smaller_ones():
+    """An expression takes 16 transposes."""
+    inputs = ", ".join(f"float[3, 3] x{i}" for i in range(20))
+    body = " ".join(f"t{i} = Transpose(x{i})  s{i + 1} = Add(s{i}, t{i})" for i in range(20))
+    feeds = {f"x{i}": floats(3, 3, seed=i) for i in range(20)} | {"s0": floats(3, 3)}
+    planned = run(model_of(f"(float[3, 3] s0, {inputs}) => (float[3, 3] s20)", body), feeds)
+    assert list(map(len, groups(planned))) == [20, 20]
+
+
+STEPS = [
+    *("Add({}, {})", "Sub({}, {})", "Max({}, {})", "MatMul({}, {})", "Mean({}, {}, row)", "Mul({}, half)"),
+    *("Tanh({})", "LeakyRelu<alpha = 0.3>({})", "Clip({}, , half)", "Transpose({})", "Softmax({})"),
+    *("Identity({})", "Flatten({})", "Dropout({})", "Pow({}, two)", "Sub(row, {})"),
+]
+
+
+@settings(max_examples=40)
+@given(st.data())
+def test_random_graphs_agree_with_the_reference(data):
+    count, body = data.draw(st.integers(2, 9)), ""
+    for i in range(count):
+        operands = [f"v{data.draw(st.integers(max(i - 2, 0), i))}" for _ in range(2)]
+        body += f" v{i + 1} = {data.draw(st.sampled_from(STEPS)).format(*operands)}"
+    outputs = ", ".join(f"float[3, 3] v{i}" for i in sorted({count, data.draw(st.integers(0, count))}))
+    model = model_of(f"(float[3, 3] v0) => ({outputs})", body, row=floats(3) / 4, half=F32(0.5), two=F32(2))
+    planned = run(model, {"v0": floats(3, 3) / 4})
+    assert {skipped.op for skipped in planned.skipped} <= {"MatMul"}
+
+
+X = floats(2, 3, 4)
+
+
+def softmax(rows):
+    return (np.exp(rows) / np.exp(rows).sum(-1, keepdims=True)).reshape(X.shape)
+
+
+@pytest.mark.parametrize(
+    ("opset", "body", "expected"),
+    [
+        (9, "y = Softmax(x)", softmax(X.reshape(2, 12))),
+        (11, "y = Softmax<axis = 0>(x)", softmax(X.reshape(1, 24))),
+        (12, "y = Softmax<axis = -1>(x)", softmax(X)),
+        (13, "y = Softmax(x)", softmax(X)),
+        (9, "y = Slice<starts = [1], ends = [99], axes = [2]>(x)", X[..., 1:]),
+        (10, "y = Slice(x, one, zero, , back)", X[1:0:-1]),
+        (9, "y = Clip<min = -1.0>(x)", np.maximum(X, -1)),
+        (11, "m = ReduceMean<keepdims = 0>(x)  y = Clip(x, , m)", np.minimum(X, X.mean())),
+        (11, "y = ReduceSum<axes = [1]>(x)", X.sum(1, keepdims=True)),
+        (13, "y = ReduceSum(x, one)", X.sum(1, keepdims=True)),
+        (17, "y = ReduceMax<axes = [1], keepdims = 0>(x)", X.max(1)),
+        (9, "y, i = TopK<k = 1>(x)", X.max(-1, keepdims=True)),
+        (11, "a, y = Split<axis = 1, split = [1, 2]>(x)", X[:, 1:]),
+        (13, "a, y = Split<axis = 2>(x)", X[..., 2:]),
+        (9, "u = Unsqueeze<axes = [0, 4]>(x)  y = Squeeze<axes = [0]>(u)", X[..., None]),
+        (9, "y, mask = Dropout<ratio = 0.5>(x)", X),
+        (13, "r = ReduceMin<keepdims = 0>(x)  y = Dropout(x, r)", X),
+    ],
+)
+def test_opset_differences(opset, body, expected):
+    model = model_of("(float[2, 3, 4] x) => (float[] y)", body, opset, zero=[0], one=[1], back=[-1])
+    assert not run(model, {"x": X}, [expected]).skipped
+
+
+def test_pow_with_a_tensor_exponent_keeps_the_special_cases():
+    bases = np.array([-np.inf, -2.5, -1, -0.0, 0, 0.5, 1, 3, np.inf, np.nan], F32)[:, None]
+    exponents = np.array([-np.inf, -3, -2, -0.5, 0, 0.5, 1, 2, 3, 1e10, np.inf], F32)
+    model = model_of("(float[10, 1] x, float[11] e) => (float[10, 11] y)", "p = Pow(x, e)  y = Neg(p)")
+    with np.errstate(all="ignore"):
+        expected = -np.power(bases.astype(float), exponents).astype(F32)
+    assert groups(run(model, {"x": bases, "e": exponents}, [expected])) == [["Pow_0", "Neg_1"]]
+
+
+def test_quantization_is_fused_unless_its_scale_has_an_axis():
+    body = "q = QuantizeLinear(x, scale, zero)  d = DequantizeLinear(q, scale, zero)  y = Relu(d)"
+    for shape, kernels in (((), 1), ((3,), 3)):
+        constants = {"scale": np.full(shape, 0.1, F32), "zero": np.ones(shape, np.int8)}
+        model = model_of("(float[2, 3, 4] x) => (float[] y)", body, 19, **constants)
+        assert len(run(model, {"x": X}).kernels) == kernels
+
+
+def test_random_nodes_are_not_folded_and_differ():
+    body = "y = RandomUniform<shape = [64]>()  z = RandomUniform<shape = [64]>()  d = Dropout(ones, half, on)"
+    constants = {"ones": np.ones(64, F32), "half": F32(0.5), "on": True}
+    planned = tiling.plan_model(model_of("() => (float[] y, float[] z, float[] d)", body, **constants))
+    y, z, d = tiling.simulate_model(planned, {}).outputs
+    assert (len(planned.kernels), set(d.tolist())) == (3, {0, 2})
+    assert not np.array_equal(y, z)
+
+
+def test_a_refused_node_does_not_stop_the_rest():
+    model = model_of(
+        "(float[4] x, int64[4] n, int64[1] k) => (float[] y, float[] z, int64[] m, float[] t, float[] w)",
+        """a = my.Thing(x)  y = Relu(a)  b = my.Relu(x)  z = Relu(b)  m = Mul(n, n)  t, i = TopK(x, k)
+        w = Add(x, three)""",
+        three=floats(3),
+    )
+    model.graph.value_info.append(helper.make_tensor_value_info("b", onnx.TensorProto.FLOAT, [4]))
+    planned = tiling.plan_model(model)
+    assert groups(planned) == [["Relu_3"]]
+    expected = [
+        "no operator for my.Thing",
+        "shape of 'a'",
+        "my.Relu",
+        "not int64",
+        "`k` must be",
+        "Incompatible",
+    ]
+    for skipped, text in zip(planned.skipped, expected, strict=True):
+        assert text in skipped.reason
+    with pytest.raises(TilingError, match=r"cannot run node 'Thing_0' \(my.Thing\)"):
+        tiling.simulate_model(planned, {"x": floats(4), "n": [1, 2, 3, 4], "k": [1]})
+
+
+def test_a_shape_that_depends_on_data_can_be_bound():
+    model = model_of(
+        "(float[4] x) => (float[1, count] y) <int64[1, count] n>", "n = NonZero(x)  y = Cast<to = 1>(n)"
+    )
+    feeds = {"x": np.array([0, 1, 0, 2], F32)}
+    assert "--dim count=1" in reasons(run(model, feeds))["Cast_1"]
+    assert groups(run(model, feeds, dims={"count": 2})) == [["Cast_1"]]
+    with pytest.raises(TilingError, match=r"shape \[1, 2\], but the plan is for \[1, 3\]"):
+        run(model, feeds, dims={"count": 3})
+
+
+def test_a_declared_shape_is_checked_against_the_feeds():
+    model = model_of(
+        "(float[6] x, int64[2] s) => (float[2, 3] y, float[2, 3] z)",
+        "y = Reshape(x, s)  z = ConstantOfShape(s)",
+    )
+    planned = run(model, {"x": floats(6), "s": np.array([2, 3])})
+    assert (len(planned.views), len(planned.kernels)) == (1, 1)
+    with pytest.raises(TilingError, match=r"shape \[3, 2\], but the plan is for \[2, 3\]"):
+        tiling.simulate_model(planned, {"x": floats(6), "s": [3, 2]})
+
+
+def test_local_functions_are_inlined():
+    model = model_of("(float[4] x) => (float[4] y)", "y = my.Swish(x)")
+    text = '<domain: "my", opset_import: ["": 18]> Swish (a) => (b) { s = Sigmoid(a)  b = Mul(a, s) }'
+    model.functions.append(onnx.parser.parse_function(text))
+    planned, x = tiling.plan_model(model), floats(4)
+    assert [kernel.ops for kernel in planned.kernels] == [["Sigmoid", "Mul"]]
+    np.testing.assert_allclose(
+        tiling.simulate_model(planned, {"x": x}).outputs[0], x / (1 + np.exp(-x)), 1e-5
+    )
+
+
+def test_a_sparse_initializer():
+    model = model_of("(float[2, 2] x) => (float[2, 2] y)", "y = Add(x, w)")
+    parts = numpy_helper.from_array(np.array([5], F32), "w"), numpy_helper.from_array(np.array([[1, 0]]))
+    model.graph.sparse_initializer.append(helper.make_sparse_tensor(*parts, [2, 2]))
+    run(model, {"x": np.ones((2, 2), F32)}, [np.array([[1, 1], [6, 1]], F32)])
+
+
+def test_planning_neither_reads_weights_nor_folds_large_constants():
+    model = model_of(
+        "(float[2048, 2048] x) => (float[] y, float[] z)",
+        "t = Transpose(w)  y = Add(x, t)  c = ConstantOfShape(huge)  s = ReduceSum(c)  z = Mul(y, s)",
+        w=np.ones((2048, 2048), F32),
+        huge=[2**20, 2**20],
+    )
+    tiling.plan_model(model)
+    tracemalloc.start()
+    planned = tiling.plan_model(model)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2**20
+    assert (len(planned.folded), len(planned.kernels)) == (3, 2)
+    with pytest.raises(TilingError, match="'c' takes 4,398,046,511,104 B, above the limit"):
+        planned.constant("s")
+
+
+def test_a_deep_chain_of_constants_is_folded():
+    body = " ".join(f"s{i + 1} = Abs(s{i})" for i in range(1200)) + " y = Reshape(x, s1200)"
+    planned = run(model_of("(float[6] x) => (float[] y)", body, s0=[-2, 3]), {"x": floats(6)})
+    assert len(planned.folded) == 1200
+
+
+OPEN = model_of("(float[batch, ?, 4] x) => (float[] y)", "y = Relu(x)")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, r"'batch' \(axis 0 of input 'x'\).*\n.*--dim batch=1 --dim 'x\[1\]=1'"),
+        ({"dims": {"bach": 1}}, "no dimension 'bach'; did you mean batch"),
+        ({"dims": {"batch": -1}}, "dims.batch: must be a whole number"),
+        ({"dims": [1]}, "dims: must be a mapping"),
+        ({"fuse": "no"}, "fuse: must be True or False"),
+        ({"dim": {}}, "did you mean dims"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(TilingError, match=message):
+        tiling.plan_model(OPEN, **options)
+
+
+@pytest.mark.parametrize(
+    ("feeds", "message"),
+    [
+        ({}, "no array is given for the input 'x'"),
+        ({"x": X, "z": X}, "unknown key 'z'"),
+        ({"x": X[:1]}, r"is float32\[1, 3, 4\], but the plan is for float32\[2, 3, 4\]"),
+        ({"x": X.astype(float)}, "is float64"),
+        ({"x": "text"}, "is no array of float32"),
+        ([X], "must be a mapping"),
+    ],
+)
+def test_bad_feeds(feeds, message):
+    planned = tiling.plan_model(OPEN, dims={"batch": 2, "x[1]": 3})
+    with pytest.raises(TilingError, match=message):
+        tiling.simulate_model(planned, feeds)
+
+
+def test_a_kernels_finding_names_its_node():
+    model = model_of("(int64[1] i) => (float[] y)", "y = Gather(w, i)", w=floats(4, 8))
+    result = tiling.simulate_model(tiling.plan_model(model), {"i": [400]})
+    assert not result.ok
+    assert result.to_dict()["findings"][0]["message"].startswith("node 'Gather_0': ")
