@@ -245,3 +245,9 @@ def test_refusals(changes, message):
 def test_the_manuals_example():
     failed, attempted = doctest.testfile("../docs/checking.md")
     assert attempted > failed == 0
+
+
+def test_more_big_cores_than_cores():
+    plan = tiling.plan("custom", [8 * 4096], "float16", attrs={"ub_bytes_per_element": 96}, cores=8)
+    found = tiling.check({**plan.fields, "tailBlockNum": 9}, [8 * 4096], "float16", block_dim=8).findings
+    assert [(finding.field, finding.fix) for finding in found] == [("tailBlockNum", {"tailBlockNum": 0})]

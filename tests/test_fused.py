@@ -140,3 +140,30 @@ def test_large_broadcasts_move_little_and_in_long_pieces(shapes):
     assert moved <= 1.25 * least
     assert moved / stats["copies"] >= 2048
     assert moved / stats["bursts"] >= 128
+
+
+@pytest.mark.parametrize(
+    ("expr", "dtype", "x", "expected"),
+    [
+        ("x0 < 100000", "float16", [1, 6e4], [True, True]),
+        ("cast(x0, float32) * where(x0 > 1, 0.25, 1e5)", "float16", [1, 2], [1e5, 0.5]),
+        ("x0 + where(x0 > 1, 16777217, 0)", "int32", [1, 2], [1, 16777219]),
+        ("x0 / -1", "int16", [-32768, 5], [32767, -5]),
+        ("cast(x0, bfloat16)", "int32", [16842753, -16842752], [16908288, -16777216]),
+        ("cast(x0, bfloat16)", "int64", [2**40 + 2**32 + 1, 3], [2**40 + 2**33, 3]),
+    ],
+)
+def test_numbers_at_the_edge_of_a_type(expr, dtype, x, expected):
+    result = tiling.simulate(plan(expr, dtype, [2]), [x])
+    assert (result.findings, result.outputs[0].tolist()) == ([], expected)
+
+
+@pytest.mark.parametrize("expr", ["x0 + (6 & 3)", "x0 + ~1", "x0 * (2 or 3)"])
+def test_logic_on_numbers_is_refused(expr):
+    with pytest.raises(tiling.TilingError, match="takes conditions, not numbers"):
+        plan(expr)
+
+
+def test_operands_that_lie_alike_share_their_fields():
+    pair = [{"shape": shape, "dtype": "float16"} for shape in ([100, 1], [1, 30])]
+    assert tiling.plan("sum", inputs=pair * 50).fields.keys() == tiling.plan("sum", inputs=pair).fields.keys()

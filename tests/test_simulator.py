@@ -217,3 +217,23 @@ def test_three_doors_one_answer():
 def test_the_limits_over_http(more, status):
     body = {"op": "identity", "shape": [8], "dtype": "int8"} | more
     assert TestClient(app).post("/v1/simulate", json=body).status_code == status
+
+
+@pytest.mark.parametrize("values", [[1.9, 2], ["a", 7], [None, 3], [2**31, 0], [[1], [2, 3]]], ids=str)
+def test_a_list_is_never_truncated(values):
+    with pytest.raises(tiling.TilingError, match=r"expected\[0\]: is no array of int32"):
+        tiling.simulate(tiling.plan("abs", [2], "int32"), [[1, 2]], expected=[values])
+
+
+def test_an_empty_tensor_that_no_array_can_be():
+    with pytest.raises(tiling.TilingError, match="too long for an array"):
+        tiling.simulate(tiling.plan("abs", [0, 2**48, 2**48], "float16"))
+
+
+@pytest.mark.parametrize(
+    "name", ["tailBlockNum", "smallCoreDataNum", "smallCoreLoopNum", "smallCoreTailDataNum"]
+)
+def test_both_call_a_negative_field_a_bad_count(name):
+    plan = tiling.plan("real", [251], "float16")
+    assert "bad_count" in by_code(tiling.simulate(plan, fields={name: -1}))
+    assert "bad_count" in by_code(tiling.check({**plan.fields, name: -1}, [251], "float16", op="real"))

@@ -98,12 +98,18 @@ def _candidates(tiling: Tiling, kernel: Convention, forced: Changes) -> Iterator
         cores = {"big_cores": big_cores, "block_dim": block_dim}
         return cores | ({"small_cores": block_dim - big_cores} if tiling.guide else {})
 
+    recounts = []
+    if big > small >= 0:
+        needed = ceil_div(max(target - block_dim * small, 0), big - small)
+        recounts.append(launch(block_dim, min(needed, block_dim)))
+
     yield {}
+    if values["big_cores"] > block_dim:  # more big cores than there are cores is the likeliest slip
+        yield from recounts
     for kind in KINDS:
         yield {f"{kind}_elements": tiling.moved(kind)}
     yield {"big_elements": small}
-    if big > small >= 0:
-        yield launch(block_dim, min(ceil_div(max(target - block_dim * small, 0), big - small), block_dim))
+    yield from recounts
     if 0 < small <= target:
         yield launch(big_cores + ceil_div(max(target - big_cores * big, 0), small), big_cores)
     if block_dim == big_cores + 1 and big > 0:

@@ -14,7 +14,7 @@ def rounded(number: float, dtype: DType) -> float:
     """A constant as the nearest value of a float type."""
     code = "<e" if dtype == FLOAT16 else "<f"
     try:
-        data = struct.pack(code, number)
+        data = struct.pack(code, float(number))
     except OverflowError:
         return math.inf if number > 0 else -math.inf
     if dtype == BFLOAT16:
@@ -108,6 +108,13 @@ class Arithmetic(Code):
     def whole(self, x: Value, mode: str) -> Value:
         """A float32 rounded to a whole number, as far as int32 reaches; NaN becomes 0."""
         return self.convert(self.convert(x, INT32, mode), FLOAT32)
+
+    def to_odd(self, x: Value) -> Value:
+        """An integer as float32, its last bit set if digits were lost, so that it can round again."""
+        down, up, inward = (self.step("Cast", FLOAT32, x, mode=mode) for mode in ("FLOOR", "CEIL", "TRUNC"))
+        return self.bitwise(
+            "Or", inward, self.bitwise("And", self.bitwise("Or", down, up), self.lanes(1, INT32))
+        )
 
     def wrap(self, x: Value, to: DType) -> Value:
         """The low bits of an integer, where Cast would saturate."""

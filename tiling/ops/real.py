@@ -68,7 +68,8 @@ class RealConvention(Convention):
         return super().unit_rule
 
     def ub_bytes(self, tile: int) -> int:
-        return sum(int(round_up(tile * size, self.platform.block_bytes)) for size in self.buffer_itemsizes)
+        block = self.platform.block_bytes
+        return sum([round_up(tile * size, block) for size in self.buffer_itemsizes])
 
     def capacity(self, tile: int) -> int:
         return min(
@@ -155,6 +156,8 @@ class Real(FlatVariant, AnySize):
         return _convention(plan.platform, self.dtype, plan.inputs[0].elements, non_inplace)
 
     def findings(self, plan: Plan) -> list[Finding]:
+        if plan.plainly_sound:
+            return []
         found, tiling = super().findings(plan), self.tiling(plan)
         for role in (f"{kind}_loops" for kind in KINDS if tiling.cores(kind)):
             if tiling.values[role] >= 2**32:
@@ -172,6 +175,10 @@ class Real(FlatVariant, AnySize):
         tile_bytes, separate = field("ubPartDataNum") * self.output.itemsize, field("useNonInplace")
         big, small, big_cores = field("bigCoreDataNum"), field("smallCoreDataNum"), field("tailBlockNum")
         start = CORE * big - select((big_cores <= CORE) & (big > 0), (big - small) * (CORE - big_cores), 0)
+        share = select(big_cores > CORE, big, small)
+        k.require(
+            (big_cores >= 0) & (share >= 0), "bad_count", "the number of big cores or a share is negative"
+        )
         if not self.is_complex:
             bound = k.queue("ioQueue", "BIND", self.buffering, tile_bytes)
             with passes(k, SPELLING_B, start) as (offset, count):

@@ -42,13 +42,24 @@ def given_arrays(values: Any, specs: Sequence[TensorSpec], argument: str) -> lis
     for index, (value, spec) in enumerate(zip(values, specs, strict=True)):
         dtype, shape, at = numpy_dtype(spec.dtype), array_shape(spec), f"{argument}[{index}]"
         try:
-            array = np.asarray(value, None if hasattr(value, "dtype") else dtype, order="C")
+            array = np.asarray(value, order="C") if hasattr(value, "dtype") else _converted(value, dtype)
         except (TypeError, ValueError, OverflowError) as error:
             raise TilingError(at, f"is no array of {spec.dtype}: {error}") from None
         if (array.shape, array.dtype) != (shape, dtype):
             raise TilingError(at, f"is {array.dtype}{list(array.shape)}, but must be {dtype}{list(shape)}")
         arrays.append(array)
     return arrays
+
+
+def _converted(numbers: Any, dtype: Any) -> Any:
+    given = np.asarray(numbers)
+    if given.dtype.kind not in "biuf" + "c" * (dtype.kind == "c"):
+        raise ValueError("it holds something other than such numbers")
+    with np.errstate(all="ignore"):
+        array = given.astype(dtype, order="C")
+    if dtype.kind in "biu" and (array != given).any():
+        raise ValueError(f"that type cannot hold {given[array != given].flat[0]}")
+    return array
 
 
 def close(expected: Any, actual: Any) -> Verdict:

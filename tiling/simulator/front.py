@@ -1,5 +1,6 @@
 """`simulate`: prepares a launch from a plan, has an engine run it, and compares the result."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -108,6 +109,9 @@ def simulate(
         raise TilingError(
             "shape", f"{reason}; raise it with max_bytes, or use `check`, which needs no memory"
         )
+    for spec in (*input_specs, *output_specs):
+        if math.prod(filter(None, spec.shape)) > limits.ELEMENTS:
+            raise TilingError("shape", f"{spec} is empty, but its other axes are too long for an array")
     if time_limit is not None and finite_number(time_limit, "time_limit") <= 0:
         raise TilingError("time_limit", f"must be a positive number of seconds, not {time_limit}")
     block_dim, values, findings = _overridden(plan, {} if fields is None else mapping(fields, "fields"))
@@ -140,7 +144,9 @@ def simulate(
         from tiling.codegen.entries import kernel_source
         from tiling.simulator import cpp
 
-        outcome = cpp.run(launch, kernel_source(plan) if source is None else source, entry, defines, include_dirs)
+        outcome = cpp.run(
+            launch, kernel_source(plan) if source is None else source, entry, defines, include_dirs
+        )
     else:
         outcome = numpy_engine.run(plan.variant.program, launch)
     findings += outcome.findings

@@ -110,7 +110,12 @@ def _where(g: Graph, terms: Sequence[Term], attrs: Attrs) -> Term:
     if not isinstance(condition, Tensor):
         return branches[not condition]
     dtype = g.common(branches, (*NUMBERS, BOOL))
-    args = _tensor(condition, (BOOL,), " as its condition"), *(g.typed(branch, dtype) for branch in branches)
+    # Only a tensor's own type is a reason to round a number early.
+    exact = any(isinstance(branch, Tensor) for branch in branches)
+    args = (
+        _tensor(condition, (BOOL,), " as its condition"),
+        *(g.typed(term, dtype, exact) for term in branches),
+    )
     return g.node("where", args, dtype)
 
 

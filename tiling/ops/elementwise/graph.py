@@ -90,6 +90,7 @@ class Graph:
         floats = {dtype for dtype in inputs if dtype in FLOATS}
         # The type of a result that only numbers and conditions feed, such as where(x0 > 0, 1.0, -1.0).
         self._usual = floats.pop() if len(floats) == 1 else FLOAT32
+        self._has_floats = any(dtype in FLOATS for dtype in inputs)
 
     def node(self, op: str, args: Sequence[Tensor], dtype: DType, value: Any = None) -> Tensor:
         indices = [arg.node for arg in args]
@@ -130,7 +131,9 @@ class Graph:
             numbers = any(type(term) in (int, float) for term in terms)
             if BOOL in accepted and not numbers:
                 return BOOL
-            dtypes = {self._usual} if numbers and self._usual in accepted else given
+            whole = not self._has_floats and INT32 in accepted and float not in map(type, terms)
+            usual = INT32 if whole else self._usual
+            dtypes = {usual} if numbers and usual in accepted else given
         for dtype in sorted(dtypes):
             if dtype not in accepted:
                 raise Mistake(f"takes {', '.join(accepted)}, not {dtype}")
@@ -165,6 +168,8 @@ class Graph:
 
 
 def _fold(op: str, numbers: list[Any]) -> Term:
+    if op in ("not", "and", "or", "xor") and not all(isinstance(number, bool) for number in numbers):
+        raise Mistake("takes conditions, not numbers")
     try:
         result: int | float = _FOLD[op](*numbers)
         if not math.isnan(result):

@@ -91,7 +91,9 @@ class Writer:
             if modes[i].repeats
         }
         self.tables = {
-            i: k.buffer(f"{self.names[i]}Offsets", TILE * 4, UINT32) for i in resident if modes[i].gathers
+            i: k.buffer(f"{self.names[i]}Offsets", TILE * 4, UINT32)
+            for i in resident
+            if modes[i].gathers and layout.twin(i) == i
         }
         self.temporaries = Temporaries(k, TILE)
 
@@ -99,7 +101,7 @@ class Writer:
         return "X" + self.names[i][1:]
 
     def _field(self, i: int, suffix: str, index: Scalar | None = None) -> Expr:
-        return field(self.names[i] + suffix, index)
+        return field(self.names[self.layout.twin(i)] + suffix, index)
 
     def program(self, name: str) -> Program:
         k, modes = self.k, self.layout.modes
@@ -164,15 +166,17 @@ class Writer:
                 return Window(offset, run, rows, stride, ROW_PITCH) if strided else Window(offset, run)
 
             output = window("y", 0, False)
-            shared = {Mode.WHOLE: output, Mode.SINGLE: Window(0, 1)}
-            yield (
-                output,
-                [
-                    shared.get(mode)
-                    or window(name, field(f"{name}Start", EDGE if mode.gathers else None), mode.gathers)
-                    for name, mode in zip(self.names, layout.modes, strict=True)
-                ],
-            )
+            windows: list[Window] = []
+            for i, (name, mode) in enumerate(zip(self.names, layout.modes, strict=True)):
+                if mode <= Mode.SINGLE:
+                    windows.append(output if mode == Mode.WHOLE else Window(0, 1))
+                elif layout.twin(i) < i:
+                    windows.append(windows[layout.twin(i)])
+                else:
+                    windows.append(
+                        window(name, self._field(i, "Start", EDGE if mode.gathers else None), mode.gathers)
+                    )
+            yield output, windows
 
     def _load(self, i: int, queue: Buffer, window: Window) -> None:
         k = self.k
@@ -230,7 +234,7 @@ class Writer:
         k.free(local)
 
     def _gather(self, i: int, dst: Ref, source: Ref) -> None:
-        table = self.tables.get(i)
+        table = self.tables.get(self.layout.twin(i))
         if own := table is None or self.layout.reverses:
             known, table = table, self.temporaries.take(32, UINT32)
             if known is None:

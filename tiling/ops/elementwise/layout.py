@@ -43,6 +43,11 @@ class Layout(NamedTuple):
     inner: int = 0  # the axes of a run
     copy_loops: int = 0  # around the copy of a gathered operand
     reverses: bool = False  # a gathered operand has a negative stride
+    twins: tuple[int, ...] = ()
+
+    def twin(self, i: int) -> int:
+        """The first operand that lies as this one does. They share their fields and their offsets."""
+        return self.twins[i] if self.twins else i
 
     def resident(self) -> list[int]:
         """The operands that keep their values, or their offsets, from pass to pass."""
@@ -55,7 +60,8 @@ class Layout(NamedTuple):
         fields |= dict.fromkeys(("boxCount", "boxPeriod", "yStride"), self.loops) | {"yRowStride": 0}
         if self.inner:
             fields["innerPeriod"] = self.inner
-        for name, mode in zip(names, self.modes, strict=True):
+        for i in dict.fromkeys(map(self.twin, range(len(names)))):
+            name, mode = names[i], self.modes[i]
             own = {"Stride": self.loops, "RowStride": 0, "Start": 0} if mode > Mode.SINGLE else {}
             if mode.gathers:
                 own |= {"Start": 4, "Span": 4, "Rows": 4, "Pitch": 0, "Lanes": 0}

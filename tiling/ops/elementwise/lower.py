@@ -8,7 +8,7 @@ compare mask or a 0 and 1, whichever its source gave.
 import math
 from collections.abc import Mapping, Sequence
 
-from tiling.core.dtypes import BOOL, FLOAT16, FLOAT32, INT16, UINT8, DType
+from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT16, UINT8, DType
 from tiling.kernel.arithmetic import Arithmetic, rounded
 from tiling.kernel.lanes import Operand, Value
 from tiling.ops.elementwise.graph import COMPARISONS, EXACT, Node, Nodes
@@ -160,6 +160,8 @@ class Lowering(Arithmetic):
         if source.is_int and target.is_int:
             held = target.values.start <= source.values.start and source.values.stop <= target.values.stop
             return self.convert(x, target) if held else self.wrap(self.convert(x, source), target)
+        if source.is_int and source.itemsize > 2 and target == BFLOAT16:
+            x = self.to_odd(x)
         if source.is_float and target.itemsize == 1 and x.dtype != FLOAT16:
             x = self.whole(self.convert(x, FLOAT32), "TRUNC")
         return self.convert(x, target)

@@ -24,10 +24,14 @@ class Boxed(Elementwise):
     unit = "box"
 
     def last_runs(self, plan: Plan) -> list[int]:
-        values = plan.values
+        values, names = plan.values, self.formula.names
         runs = [
-            values[f"{name}Span"][1] if mode.gathers else 1 if mode == Mode.SINGLE else values["runTail"]
-            for name, mode in zip(self.formula.names, self.layout.modes, strict=True)
+            values[f"{names[twin]}Span"][1]
+            if mode.gathers
+            else 1
+            if mode == Mode.SINGLE
+            else values["runTail"]
+            for twin, mode in zip(self.layout.twins, self.layout.modes, strict=True)
         ]
         return [values["runTail"], *runs]
 
@@ -70,9 +74,9 @@ def plan(settings: Settings, formula: Formula, inputs: Tensors) -> Plan:
     boxes, boxed, tile, loads = _cut(settings, formula, views)
     dealt = deal(boxes.total, boxed.cores_for(INTS, math.prod(boxes.dims), settings.core_limit))
     values = SHARES.fields(dealt) | {"tileDataNum": tile} | box_fields(boxes)
-    for name, view, load, mode in zip(formula.names, views, loads, modes, strict=True):
-        if mode > Mode.SINGLE:
-            own = operand_fields(boxes, view, load, boxed.layout.copy_loops)
+    for i, name in enumerate(formula.names):
+        if modes[i] > Mode.SINGLE and boxed.layout.twin(i) == i:
+            own = operand_fields(boxes, views[i], loads[i], boxed.layout.copy_loops)
             values |= {name + suffix: value for suffix, value in own.items()}
     return Plan(settings, inputs, outputs, boxed, dealt, fields_of(boxed.program.struct, values))
 
@@ -110,8 +114,11 @@ def _mode(view: View, direct: bool = False) -> Mode:
 def _cut(settings: Settings, formula: Formula, views: tuple[View, ...]) -> Cut:
     platform, dims = settings.platform, views[0].shape
     reverses = any(stride < 0 for view in views for stride in view.strides)
+    first: dict[tuple[View, int], int] = {}
+    sized = zip(views, formula.operand_dtypes, strict=True)
+    twins = tuple(first.setdefault((view, dtype.itemsize), i) for i, (view, dtype) in enumerate(sized))
     # The variant depends on the boxes, and they on its tile; so start from the hungriest variant.
-    hungriest = _boxed(settings, formula, Layout(tuple(map(_mode, views)), 2, 2, 0, reverses))
+    hungriest = _boxed(settings, formula, Layout(tuple(map(_mode, views)), 2, 2, 0, reverses, twins))
     kept = [i for i in hungriest.layout.resident() if hungriest.layout.modes[i].repeats]
     streams = [
         Stream(view.strides, dtype.itemsize, i in kept)
@@ -137,7 +144,7 @@ def _cut(settings: Settings, formula: Formula, views: tuple[View, ...]) -> Cut:
             boxes.load(stream, tile, step is not None) if mode.gathers else None
             for stream, mode in zip(streams, modes, strict=True)
         ]
-        layout = Layout(modes, boxes.split + 1 + (boxes.row_axis is None))
+        layout = Layout(modes, boxes.split + 1 + (boxes.row_axis is None), twins=twins)
         if any(loads):
             copy_loops = max(len(load.looped) for load in loads if load)
             layout = layout._replace(inner=len(dims) - boxes.split, copy_loops=copy_loops, reverses=reverses)

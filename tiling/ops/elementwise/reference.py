@@ -167,9 +167,11 @@ def _enclose(node: Node, args: Sequence[Interval], nodes: Nodes) -> Interval:
     elif (
         node.dtype.is_int and node.op not in ("max", "min", "relu", "where") and args[0].low.dtype.kind == "i"
     ):
-        # Integers wrap, so one that is uncertain can become any; and x / 0 is undefined.
+        # Integers wrap, so one that is uncertain can become any; and some quotients are undefined.
         open_ended = np.any([arg.low != arg.high for arg in args], axis=0)
-        open_ended |= (args[-1].low == 0) & (node.op == "div")
+        open_ended |= (node.op == "div") & (
+            (args[-1].low == 0) | ((args[-1].low == -1) & (args[0].low == node.dtype.values[0]))
+        )
         low, high = (
             np.where(open_ended, node.dtype.values[0], low),
             np.where(open_ended, node.dtype.values[-1], high),
