@@ -213,13 +213,13 @@ def test_requests_in_csv_and_json_lines(write):
     ]
     table = [
         ["Op", "Shape", "dtype", "inputs", "axis", "cores", "platform", "owner"],
-        ["abs", "8x2048", "fp16", "", "", "2.0", "", "me"],
+        ["abs", "8x2048", "fp16", "", "", "2.00E+00", "", "me"],
         ["concat", "", "", json.dumps(inputs), "1", "", "Ascend910B1"],
     ]
     result = tiling.plan_cases(write(table), platform="Ascend910B4")
     assert ([row.plan for row in result.rows], result.ignored_columns) == (wanted, ["owner"])
 
-    first = {"name": "n", "op": "abs", "shape": [8, 2048], "dtype": "fp16", "cores": 2}
+    first = {"name": "n", "op": "abs", "shape": [8, 2048], "dtype": "fp16", "cores": 2.0}
     second = {"op": "concat", "inputs": inputs, "attrs": {"axis": 1}, "platform": "Ascend910B1"}
     lines = [json.dumps(first), "", json.dumps(second), '{"op": ', "7", "{}", '{"op": "abs", "shap": 1}']
     rows = tiling.plan_cases(write("\r\n".join(lines), "r.jsonl"), "Ascend910B4").rows
@@ -230,7 +230,7 @@ def test_requests_in_csv_and_json_lines(write):
 
 def test_a_spreadsheet_changes_only_the_line_numbers(write):
     (clean,) = tiling.plan_cases(write([KERNEL, ADD])).rows
-    rows = [["Cases, May", ""], [], [name.upper() for name in KERNEL[::-1]], [""] * 7, ADD[::-1]]
+    rows = [["Operator", "Add, May"], [], [name.upper() for name in KERNEL[::-1]], [""] * 7, ADD[::-1]]
     (saved,) = tiling.plan_cases(write("\ufeff" + as_csv(rows, delimiter=";"))).rows
     assert clean.plan is not None
     assert (saved.line, saved.name, saved.plan) == (5, "a", clean.plan)

@@ -50,7 +50,7 @@ def read_table(
 
 
 def parse_table(text: str, path: object, argument: str, known: Sequence[str]) -> Table:
-    """The rows under the first line that has a column of `known`, split by commas, semicolons or tabs.
+    """The rows under the line that has most columns of `known`, split by commas, semicolons or tabs.
 
     Lines above the header, empty rows and repeats of the header are left out. Any other row is returned.
     """
@@ -82,12 +82,13 @@ def parse_table(text: str, path: object, argument: str, known: Sequence[str]) ->
 def _header(text: str, known: Sequence[str]) -> tuple[int, str]:
     """How many lines lie above the header, and its delimiter."""
     wanted = set(map(column_key, known))
+    most, best = 0, (0, "")
     for above, line in enumerate(islice(io.StringIO(text), TITLE_ROWS)):
         delimiter = max(",;\t", key=line.count)
         names = [column_key(name).strip('"') for name in line.split(delimiter)]
-        if sum(map(bool, names)) > 1 and wanted.intersection(names):
-            return above, delimiter
-    return 0, ""
+        if sum(map(bool, names)) > 1 and (count := len(wanted.intersection(names))) > most:
+            most, best = count, (above, delimiter)
+    return best
 
 
 def _rows(lines: list[str], first: int, delimiter: str) -> Iterator[tuple[int, list[str], str]]:

@@ -18,6 +18,8 @@ from tiling.workloads.cases.literals import literal
 Cells = dict[str, str]  # by the first name of each column
 Request = dict[str, Any]
 
+_PINS = ("cores", "tile", "buffering")
+
 
 class Entry(NamedTuple):
     line: int
@@ -152,9 +154,17 @@ def _profile(cells: Cells) -> Call:
 
 
 def _count(text: str) -> int | None:
-    """A whole number, which a spreadsheet may have given decimals."""
-    match = re.fullmatch(r"([0-9]{1,18})([.,]0{1,2})?", text)
-    return int(match[1]) if match else None
+    """A whole number, which a spreadsheet may have written as 48,00 or 4.8E+01."""
+    if not re.fullmatch(r"\d{1,15}([.,]\d{1,2}|([.,]\d+)?[eE]\+?0?\d)?", text):
+        return None
+    number = float(text.replace(",", "."))
+    return int(number) if number.is_integer() else None
+
+
+def _with_pins(request: Request) -> Request:
+    """A table's column of whole numbers is often exported as text or as floats."""
+    counts = {name: _count(str(request.get(name))) for name in _PINS}
+    return request | {name: count for name, count in counts.items() if count is not None}
 
 
 def _request(cells: Cells) -> Request:
@@ -162,17 +172,15 @@ def _request(cells: Cells) -> Request:
     request: Request = {}
     attrs = _attributes(given.pop("attrs", ""), "attrs")
     for column, text in given.items():
-        if column in ("cores", "tile", "buffering"):
-            request[column] = text if _count(text) is None else _count(text)
-        elif column == "inputs" or (column == "platform" and text.startswith("{")):
+        if column == "inputs" or (column == "platform" and text.startswith("{")):
             request[column] = literal(text, column)
-        elif column in ("op", "shape", "dtype", "platform", "strategy"):
+        elif column in ("op", "shape", "dtype", "platform", "strategy", *_PINS):
             request[column] = text
         elif column in attrs:
             raise TilingError("attrs", f"{column} is given twice, in `attrs` and in a column of its own")
         else:
             attrs[column] = text if column == "expr" else literal(text, column)
-    return request | {"attrs": attrs}
+    return _with_pins(request) | {"attrs": attrs}
 
 
 _KIT_COLUMNS = ("testcase_name", "attributes", "is_enabled")
@@ -202,29 +210,12 @@ _KINDS = (
         "requests",
         _request,
         ("op|operator",),
-        (
-            "name",
-            "shape",
-            "dtype",
-            "inputs",
-            "attrs|attributes",
-            "platform",
-            "strategy",
-            "cores",
-            "tile",
-            "buffering",
-        ),
+        ("name", "shape", "dtype", "inputs", "attrs|attributes", "platform", "strategy", *_PINS),
     ),
 )
 _HEADER_MARKS = (
-    "op",
-    "operator",
-    "op_name",
-    "api_name",
-    "testcase_name",
-    "OP Type",
-    "Accelerator Core",
-    "Input Shapes",
+    *("op", "operator", "shape", "dtype", "inputs", "op_name", "input_shapes", "input_dtypes"),
+    *("api_name", "tensor_view_shapes", "OP Type", "Accelerator Core"),
 )
 
 
@@ -271,7 +262,7 @@ def _refuse(error: TilingError) -> Request:
 
 
 def read_json_lines(text: str, path: object) -> CaseFile:
-    if re.match(r'\s*(\[|\{\s*\n|\{\s*"requests")', text):
+    if re.match(r'\s*(\[\s*\{|\{\s*\n|\{\s*"requests")', text):
         raise TilingError("path", f"{path} is one JSON document; write JSON Lines, one request on each line")
 
     def entries() -> Iterator[Entry]:
@@ -288,7 +279,7 @@ def read_json_lines(text: str, path: object) -> CaseFile:
                     )
                 else:
                     name, op = request.pop("name", ""), request.get("op", "")
-                    yield Entry(line, _text(name), _text(op), request.copy)
+                    yield Entry(line, _text(name), _text(op), partial(_with_pins, request))
 
     return CaseFile("requests", list(entries()), [])
 

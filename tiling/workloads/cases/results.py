@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 CSV_COLUMNS = (
     *("line", "name", "op", "status", "planned_op", "inputs", "outputs", "attrs", "platform", "block_dim"),
-    *("recorded_block_dim", "tiling_key", "tile", "loops", "ub_bytes", "simulated", "remarks"),
+    *("recorded_block_dim", "tiling_key", "unit", "tile", "loops", "ub_bytes", "simulated", "remarks"),
 )
 
 
@@ -126,6 +126,7 @@ def _record(row: Case) -> dict[str, Any]:
             "platform": plan.platform.name,
             "block_dim": plan.block_dim,
             "tiling_key": plan.tiling_key,
+            "unit": split.get("unit", "element"),
             "tile": split["tile"],
             "loops": split["big" if split["big_cores"] else "small"]["loops"],
             "ub_bytes": sum(buffer["count"] * buffer["bytes"] for buffer in plan.ub),

@@ -5,6 +5,7 @@ Input orders, attribute names and defaults are those of the operator prototypes 
 """
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -63,7 +64,7 @@ def operator_of(name: str) -> tuple[str, str]:
     """The vendor's name, folded, and the operator of ours that serves it."""
     if not name:
         raise TilingError("op", "missing; the row names no operator")
-    folded = fold_name(name[:200]).replace("aclnninplace", "aclnn")
+    folded = fold_name(unicodedata.normalize("NFKC", name[:200])).replace("aclnninplace", "aclnn")
     plain = folded.removeprefix("aclnn")
     if ours := _OPERATORS.get(folded, _OPERATORS.get(plain, plain)):
         try:
