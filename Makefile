@@ -5,13 +5,18 @@ PORT ?= 8000
 
 BIN := .venv/bin
 
-.PHONY: run test lint bench docs clean
+.PHONY: run test test-minilm lint bench docs clean
 
 run: .venv/installed
 	$(BIN)/ascend-tiling serve --host $(HOST) --port $(PORT)
 
 test: .venv/installed-dev
 	$(BIN)/python -m pytest $(ARGS)
+
+# Downloads a 90 MB model from Hugging Face, so it is no part of `make test`.
+test-minilm: .venv/installed-dev
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check huggingface_hub
+	TEST_DOWNLOADS=1 $(BIN)/python -m pytest -s tests/test_model_files.py::test_minilm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
