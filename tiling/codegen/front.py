@@ -141,7 +141,7 @@ def _operators(plans: Sequence[Plan], name: str | None) -> _Sources:
             (t.name, t.role, bool(t.parts)) for t in plan.variant.program.tensors if t.role != "workspace"
         ]
         # By repr, since the attributes 0.0 and -0.0 are equal.
-        candidates = alike.setdefault((repr(plan.settings), *tensors), [])
+        candidates = alike.setdefault((repr(plan.settings), plan.buffering, *tensors), [])
         for operator in candidates:
             if operator.by_key.get(plan.tiling_key, (kernel,))[0].digest == kernel.digest:
                 break

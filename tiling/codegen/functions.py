@@ -152,7 +152,8 @@ class _Printer(Statements):
             case ir.Require(condition, _, text):
                 return [
                     f"if (!({self.condition(condition).code})) {{",
-                    f"    status |= 2; // {plain(text)}",
+                    f"    // {plain(text)}",
+                    "    status |= 2;",
                     "}",
                 ]
             case ir.GetValue(name, src):

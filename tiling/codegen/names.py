@@ -63,7 +63,7 @@ def checked_name(name: Any) -> str:
     for clashes, what in (
         (snake in KEYWORDS, "a keyword of C or C++"),
         (_LIBRARY.fullmatch(snake), "taken by the C library or the toolkit"),
-        (pascal(snake) in ASCENDC, "taken by Ascend C"),
+        (pascal(snake) in (*ASCENDC, "Input", "Output", "OpDef"), "taken by Ascend C"),
     ):
         if clashes:
             raise TilingError("name", f"{snake} is {what}; use another, such as {snake}_op")

@@ -1,0 +1,124 @@
+"""Plans on which generated source is held to the NumPy engine. A new family adds one function."""
+
+from contextlib import suppress
+
+import tiling
+from tiling.ops.elementwise.functions import CASTABLE, FUNCTIONS
+
+TINY = {"cores": 3, "ub_bytes": 16384}  # so that a small tensor takes several cores and passes
+RAGGED = [9001]
+ATTRS = {
+    "clip": [{"min": -1, "max": 2}],
+    "pow": [{"exponent": 3}, {"exponent": 0.7}],
+    "cast": [{"to": dtype} for dtype in CASTABLE],
+}
+
+
+def plan(op, *tensors, platform=TINY, **attrs):
+    inputs = [{"shape": shape, "dtype": dtype} for shape, dtype in tensors]
+    return tiling.plan(op, inputs=inputs, attrs=attrs, platform=platform)
+
+
+def each_dtype(op, shape, platform=TINY, count=None, **attrs):
+    """For every dtype of the operator that the chip can run."""
+    plans = []
+    for dtype in tiling.ops.get(op).dtypes:
+        with suppress(tiling.TilingError):
+            given = (
+                {"inputs": [{"shape": shape, "dtype": dtype}] * count}
+                if count
+                else {"shape": shape, "dtype": dtype}
+            )
+            plans.append(tiling.plan(op, attrs=attrs, platform=platform, **given))
+    assert plans, op
+    return plans
+
+
+def elementwise():
+    return [
+        each for op in FUNCTIONS for attrs in ATTRS.get(op, [{}]) for each in each_dtype(op, RAGGED, **attrs)
+    ]
+
+
+def broadcast():
+    pairs = [
+        ([70, 33], [70, 1]),
+        ([70, 33], [33]),
+        ([5, 1, 7], [5, 90, 1]),
+        ([3, 3001], [3001]),
+        ([4001], []),
+    ]
+    return [
+        *(plan("sub", (a, dtype), (b, dtype)) for a, b in pairs for dtype in ("float16", "int32")),
+        plan("where", ([40, 1], "bool"), ([40, 51], "bfloat16"), ([], "bfloat16")),
+        plan("quantize_linear", ([9, 20, 7], "float32"), ([20], "float32"), ([20], "int8"), axis=1),
+        plan("add", ([0, 3], "float32"), ([3], "float32")),
+        plan("add", ([], "float32"), ([], "float32")),
+    ]
+
+
+def fused():
+    row = ([37, 61], "float16")
+    return [
+        plan("fused", row, ([37, 1], "float16"), expr="relu(x0 + x1) * 0.5"),
+        plan("fused", *[row] * 7, expr="x0 + x1 * x2 - x3 + max(x4, x5) * x6"),
+        plan("fused", row, row, expr="where(x1 > 1, x1, -1e999)"),
+        plan("fused", row, ([61, 37], "float16"), expr="x0 - transpose(x1, [1, 0])"),
+    ]
+
+
+def flat():
+    whole_repeats = each_dtype("real", [64 * 150])
+    return [
+        *each_dtype("real", RAGGED),
+        *whole_repeats,
+        *each_dtype("custom", RAGGED, ub_bytes_per_element=40),
+    ]
+
+
+def movement():
+    return [
+        *each_dtype("concat", [37, 11], count=3, axis=1),
+        *each_dtype("split", [37, 11], axis=1, split=[3, 8]),
+        plan("concat", ([9001], "float16"), axis=0),
+        *(plan("gather", ([50, 13], dtype), ([7, 9], "int64")) for dtype in tiling.ops.get("gather").dtypes),
+        plan("gather", ([9, 300], "float16"), ([211], "int32"), axis=1),
+        plan("shape", ([3, 4, 5], "float16")),
+        *each_dtype("constant_of_shape", RAGGED, value=1),
+        *each_dtype("transpose", [5, 37, 21], perm=[2, 0, 1]),
+        *each_dtype("slice", [50, 41], starts=[3, 40], ends=[47, 1], steps=[2, -3]),
+    ]
+
+
+def reduction():
+    ops = ("reduce_sum", "reduce_mean", "reduce_max", "reduce_min")
+    shapes = ([37, 45], 1), ([300, 45], 0), ([40001], 0)
+    return [
+        *(each for op in ops for each in each_dtype(op, [37, 45], axes=[1])),
+        *(plan("reduce_sum", (shape, "float16"), axes=[axis]) for shape, axis in shapes),
+        *(plan("softmax", (shape, "float32"), axis=axis) for shape, axis in shapes),
+        *each_dtype("softmax", [37, 45]),
+    ]
+
+
+def random():
+    return [
+        *each_dtype("topk", [5, 301], k=7),
+        *each_dtype("random_uniform", [3001], seed=3),
+        *each_dtype("random_uniform_like", [3001], seed=4),
+        *each_dtype("dropout", [3001], seed=5, ratio=0.3, training_mode=True),
+    ]
+
+
+def on(chip):
+    """What differs by chip: copies of whole blocks, missing instructions, and wider types."""
+    return lambda: [
+        *(each for op in ("div", "less", "where", "real") for each in each_dtype(op, RAGGED, chip)),
+        plan("mul", ([70, 32], "float16"), ([70, 1], "float16"), platform=chip),
+    ]
+
+
+FAMILIES = {
+    family.__name__: family for family in (elementwise, broadcast, fused, flat, movement, reduction, random)
+}
+FAMILIES |= {chip: on(chip) for chip in ("Ascend310P3", "Ascend310B4", "Ascend950PR_9599")}
