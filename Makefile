@@ -5,7 +5,7 @@ PORT ?= 8000
 
 BIN := .venv/bin
 
-.PHONY: run test test-minilm lint bench docs clean
+.PHONY: run test test-minilm lint bench fit docs clean
 
 run: .venv/installed
 	$(BIN)/ascend-tiling serve --host $(HOST) --port $(PORT)
@@ -26,6 +26,9 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)
+
+fit: .venv/installed
+	$(BIN)/python -m benchmarks.fit
 
 docs: .venv/installed
 	$(BIN)/python docs/operator_table.py

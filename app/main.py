@@ -3,7 +3,7 @@
 from fastapi import FastAPI
 
 from app import version
-from app.service import catalog, generating, planning, simulating
+from app.service import catalog, estimating, generating, planning, simulating
 
 app = FastAPI(
     title="ascend-tiling",
@@ -14,4 +14,5 @@ app = FastAPI(
 app.include_router(planning.router)
 app.include_router(simulating.router)
 app.include_router(generating.router)
+app.include_router(estimating.router)
 app.include_router(catalog.router)

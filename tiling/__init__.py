@@ -9,6 +9,7 @@ from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.layout import Struct
 from tiling.core.shapes import TensorSpec
+from tiling.cost import Estimate, estimate
 from tiling.locator import Location, locate
 from tiling.planner import plan
 from tiling.plans import Plan
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Case",
     "CasePlans",
+    "Estimate",
     "Finding",
     "Location",
     "ModelPlan",
@@ -36,6 +38,7 @@ __all__ = [
     "TensorSpec",
     "TilingError",
     "check",
+    "estimate",
     "generate",
     "locate",
     "ops",

@@ -15,11 +15,12 @@ from tiling.core.errors import TilingError, choice, mapping, nearest, show, whol
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.layout import Struct
 from tiling.core.shapes import TensorSpec, shape_of, tensors_of
+from tiling.cost.tuning import as_tuned, tune
 from tiling.ops.operator import Operator, Tensors
 from tiling.plans import FORMAT_VERSION, Plan, Settings
 from tiling.respell import respell
 
-STRATEGIES = ("exact", "cann")
+STRATEGIES = ("exact", "cann", "tuned")
 
 _shortcuts = Shortcuts()
 
@@ -70,7 +71,9 @@ def plan(
     if not operator.inputs[1]:
         attrs, shape, dtype, inputs = _described_output(attrs, shape, dtype), None, None, inputs or ()
     settings = resolve(operator, attrs, platform, strategy, cores, tile, buffering)
-    planned = operator.plan(settings, _inputs(operator, settings.attrs, shape, dtype, inputs))
+    tensors = _inputs(operator, settings.attrs, shape, dtype, inputs)
+    tuned = settings.strategy == "tuned"
+    planned = tune(operator, settings, tensors) if tuned else operator.plan(settings, tensors)
     if struct is not None:
         return respell(
             planned, struct_of(struct, struct_name), renames_of(names), {} if extra is None else extra
@@ -104,7 +107,7 @@ def resolve(
         strategy = "exact" if strategy is None else choice(strategy, "strategy", STRATEGIES)
         if strategy not in operator.strategies:
             raise TilingError(
-                "strategy", f'{show(strategy)} is for real and custom; {operator.name} takes "exact"'
+                "strategy", f'{show(strategy)} is for real and custom; {operator.name} takes "exact" or "tuned"'
             )
     return Settings(
         operator.name,
@@ -144,6 +147,8 @@ def restore(version: int, request: dict[str, Any]) -> Plan:
     """Opens a pickled plan. Stored pickles name this function, so it keeps its name and its place."""
     if version > FORMAT_VERSION:
         raise TilingError("plan", f"was saved in format {version}; this release reads up to {FORMAT_VERSION}")
+    if request["strategy"] == "tuned":  # its pins are those that won, so there is nothing to search
+        return as_tuned(plan(**request | {"strategy": "exact"}))
     return plan(**request)
 
 

@@ -13,6 +13,7 @@ from app import version
 from app.cli import (
     cases,
     check,
+    estimate,
     generate,
     locate,
     model,
@@ -90,6 +91,7 @@ app.command()(check.check)
 app.command()(sweep.sweep)
 app.command()(locate.locate)
 app.command()(simulate.simulate)
+app.command()(estimate.estimate)
 app.command()(generate.generate)
 app.command()(cases.cases)
 app.command()(model.model)

@@ -43,7 +43,7 @@ Chip = Annotated[
 ]
 ChipCores = Annotated[int | None, _option("--chip-cores", "N", "Override the chip's core count.")]
 UbBytes = Annotated[int | None, _option("--ub-bytes", "N", "Override UB, as the platform query reports it.")]
-Strategy = Annotated[str, _option("--strategy", "NAME", "exact, or cann for the vendor's numbers.")]
+Strategy = Annotated[str, _option("--strategy", "NAME", "exact, tuned, or cann for the vendor's numbers.")]
 Cores = Annotated[int | None, _option("--cores", "N", "Use at most this many cores.")]
 Tile = Annotated[int | None, _option("--tile", "N", "Pin the elements per pass.")]
 Buffering = Annotated[int | None, _option("--buffering", "1|2", "Pin single or double buffering.")]

@@ -86,7 +86,7 @@ class PlanRequest(_Tiled):
         | None
     ) = None
     attrs: dict[str, Any] | None = Field(None, description="The attributes that /v1/ops lists.")
-    strategy: str | None = Field("exact", description='"exact", or "cann" for the vendor\'s numbers.')
+    strategy: str | None = Field("exact", description='"exact", "tuned", or "cann" for the vendor\'s numbers.')
     cores: Count | None = Field(None, description="A ceiling on the cores used.")
     tile: Count | None = Field(None, description="Pins the elements per pass.")
     buffering: Annotated[int, Field(ge=1, le=2)] | None = Field(None, description="Pins 1 or 2 buffers.")

@@ -47,6 +47,9 @@ class Instruction:
     whole_repeats: tuple[str | None, ...] = ()  # the modes in which the rest of a repeat is dropped
     max_repeats: Mapping[int, int] | None = None  # by arch, where the count form has a limit
     scratch: tuple[int, ...] = ()  # the archs on which it uses the framework's scratch in UB
+    # Elements a cycle on Atlas A2 and A3, from the vendor's appendix on the theoretical performance of
+    # vector instructions. None is the usual rate: one repeat of the widest operand.
+    per_cycle: int | None = None
 
 
 def spelling(forms: Spelling, mode: str | None, dtype: DType) -> str:
@@ -146,7 +149,7 @@ def _merge(np: Any, call: Any, *runs: Any) -> Any:
 
 
 def _lanewise(
-    name: str, operands: str, dtypes: Any, function: Callable[..., Any] | str, c: Spelling
+    name: str, operands: str, dtypes: Any, function: Callable[..., Any] | str, c: Spelling, **more: Any
 ) -> Instruction:
     """`function` is the name of a NumPy ufunc, or takes the module and then the operands."""
 
@@ -154,7 +157,7 @@ def _lanewise(
         return getattr(np, function)(*args) if isinstance(function, str) else function(np, *args)
 
     kinds: dict[str, Operand] = {"t": "lanes", "s": "scalar"}
-    return Instruction(name, tuple(kinds[letter] for letter in operands), dtypes, meaning, c)
+    return Instruction(name, tuple(kinds[letter] for letter in operands), dtypes, meaning, c, **more)
 
 
 def _wrapping(op: str) -> Spelling:
@@ -185,9 +188,9 @@ _TABLE = [
         "abs",
         ("fabs(a)", "a < 0 ? -(uint64_t)a : (uint64_t)a"),
     ),
-    _lanewise("Exp", "t", _on(_FLOAT), "exp", "exp(a)"),
-    _lanewise("Ln", "t", _on(_FLOAT), "log", "log(a)"),
-    _lanewise("Sqrt", "t", _on(_FLOAT), "sqrt", "sqrt(a)"),
+    _lanewise("Exp", "t", _on(_FLOAT), "exp", "exp(a)", per_cycle=32),
+    _lanewise("Ln", "t", _on(_FLOAT), "log", "log(a)", per_cycle=32),
+    _lanewise("Sqrt", "t", _on(_FLOAT), "sqrt", "sqrt(a)", per_cycle=32),
     # The chip only approximates these two, so the operators use Div and Sqrt.
     _lanewise("Rsqrt", "t", _on(_FLOAT), lambda np, x: 1 / np.sqrt(x), "1 / sqrt(a)"),
     _lanewise("Reciprocal", "t", _on(_FLOAT, a3510="+ i64 u64"), "reciprocal", ("1 / a", "a ? 1 / a : 0")),
@@ -215,7 +218,12 @@ _TABLE = [
         _wrapping("*"),
     ),
     Instruction(
-        "Div", ("lanes", "lanes"), _on(_FLOAT, a3510="+ i16 u16 i32 u32 i64 u64"), _divide, _C_DIVIDE
+        "Div",
+        ("lanes", "lanes"),
+        _on(_FLOAT, a3510="+ i16 u16 i32 u32 i64 u64"),
+        _divide,
+        _C_DIVIDE,
+        per_cycle=32,
     ),
     _lanewise("Max", "tt", _BINARY, "maximum", _extreme(">")),
     _lanewise("Min", "tt", _BINARY, "minimum", _extreme("<")),
@@ -300,6 +308,7 @@ _TABLE = [
         moves=True,
         in_place=False,
         max_repeats={2002: 255, 2201: 255},
+        per_cycle=5,
     ),
     # The two sorts count records, and their C spelling is a whole call. Programs sort float32 alone; only the
     # C++ engine knows the records of float16.
@@ -312,6 +321,7 @@ _TABLE = [
         "Sort32({dst}, {operands}, {runs})",
         result="records",
         in_place=False,
+        per_cycle=2,
     ),
     # Mode "fours" merges each four runs of `length`, and has no last operand. Mode "two" merges a run of
     # `length` with one that has the rest of the count.
@@ -327,6 +337,7 @@ _TABLE = [
         {"fours": "MergeFours({dst}, {operands}, {count})", "two": "MergeTwo({dst}, {operands}, {count})"},
         result="records",
         in_place=False,
+        per_cycle=2,
     ),
 ]
 INSTRUCTIONS = {instruction.name: instruction for instruction in _TABLE}

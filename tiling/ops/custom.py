@@ -155,5 +155,5 @@ OPERATOR = Operator(
     _plan,
     dtypes.ALL,
     attrs=ATTRS,
-    strategies=("exact", "cann"),
+    strategies=("exact", "cann", "tuned"),
 )

@@ -102,7 +102,7 @@ class Operator:
     inputs: tuple[int, int] = (1, 1)  # fewest and most
     attrs: tuple[Attr, ...] = ()
     aliases: tuple[str, ...] = ()
-    strategies: tuple[str, ...] = ("exact",)
+    strategies: tuple[str, ...] = ("exact", "tuned")
     # The inputs that `shape` and `dtype` stand for, where that is not the fewest, all alike.
     shorthand: Callable[[TensorSpec, FrozenDict], Tensors] | None = None
     # For `check(op=...)`: the conventions of its kernel, given the tiling's other fields by folded name.

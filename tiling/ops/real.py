@@ -242,6 +242,6 @@ OPERATOR = Operator(
     "The real part of a complex tensor, for the vendor's own kernel and struct",
     _plan,
     tuple(KEYS),
-    strategies=("exact", "cann"),
+    strategies=("exact", "cann", "tuned"),
     convention=_checked,
 )

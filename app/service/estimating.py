@@ -1,0 +1,39 @@
+"""The route that estimates kernel time."""
+
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+import tiling
+from app.service.bodies import PlanRequest
+from app.service.transport import post
+
+router = APIRouter(tags=["kernels"])
+
+
+class EstimateRequest(PlanRequest):
+    l2: str | None = Field("cold", description='"cold", or "warm" if the inputs start in L2.')
+
+
+class EstimateReply(BaseModel):
+    time_us: float
+    low_us: float
+    high_us: float
+    bound: str = Field(description="The largest of `parts_us`.")
+    calibrated: bool = Field(description="Whether such a kernel has published timings on such a chip.")
+    note: str = Field(description="What the range rests on.")
+    l2: str
+    parts_us: dict[str, float] = Field(description="The time of each resource by itself.")
+    work: dict[str, int] = Field(description="Copies, bursts, bytes and instructions, over all cores.")
+
+
+_EXAMPLES = {"an add": {"op": "add", "shape": [4096, 4096], "dtype": "float16", "l2": "cold"}}
+
+
+@post(router, "/v1/estimate", EstimateReply, _EXAMPLES)
+def estimate(body: EstimateRequest) -> dict[str, Any]:
+    """Estimate a plan's kernel time from its copies and instructions."""
+    request = dict(body.keywords())
+    l2 = request.pop("l2")
+    return tiling.estimate(tiling.plan(**request), l2).to_dict()
