@@ -174,6 +174,7 @@ def test_a_profile_row_plans(write, cells, attrs):
         (("SoftmaxV2", "4,5", "FLOAT", "4,5"), "axis: is not recorded"),
         (("Slice", "9;1;1", "FLOAT;INT64;INT64", "4"), "starts: is not recorded"),
         (("Cast", "8", "FLOAT", "8", "INT32", "AI_CPU"), "ran on 'AI_CPU'"),
+        (("Abs", "8", "FLOAT", "9", "N/A"), "records the output [9]"),
         (("Add", "N/A", "N/A", "N/A", "N/A"), "records no shapes"),
         (("Add", "8;8", "1769422848;FLOAT", "8"), "unknown dtype"),
     ],

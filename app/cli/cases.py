@@ -92,7 +92,7 @@ def _cells(row: "Case") -> dict[str, object]:
         "inputs": _short(", ".join(map(str, row.plan.inputs[:SHOWN_CHARS]))) if row.plan else "",
         "block_dim": row.plan.block_dim if row.plan else "",
         "recorded": "" if row.recorded_block_dim is None else row.recorded_block_dim,
-        "key": row.plan.tiling_key if row.plan else "",
+        "key": str(row.plan.tiling_key) if row.plan else "",
         "simulated": row.simulated,
         "remarks": "skipped: " * (row.plan is None) + "; ".join(row.remarks).replace("\n", " "),
     }

@@ -124,7 +124,9 @@ def _slots(cell: str) -> list[str]:
 def _profile_tensors(cells: Cells, side: str) -> list[list[tuple[Any, Any]]]:
     """An empty slot is a scalar if it has a dtype, and an absent tensor if that is DT_UNDEFINED."""
     shapes, dtypes = _slots(cells[f"{side} Shapes"]), _slots(cells[f"{side} Data Types"])
-    if not shapes or not any(dtypes):
+    if side == "Output" and any(shapes) and not any(dtypes):
+        dtypes = [""] * len(shapes)  # the shapes alone can still contradict a plan
+    elif not shapes or not any(dtypes):
         return []
     if len(shapes) != len(dtypes):
         raise TilingError(f"{side} Shapes", f"has {len(shapes):,} shapes for {len(dtypes):,} dtypes")
