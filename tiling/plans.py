@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from platform_profiles import Platform
+from tiling.checker.chart import chart, end_to_end, plain_chart
+from tiling.checker.coverage import Coverage
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.layout import Struct
 from tiling.core.partition import Math, Number, Partition
 from tiling.core.shapes import TensorSpec
-from tiling.kernel.hardware import allocations
+from tiling.kernel.hardware import Allocator, allocator
 from tiling.kernel.program import Program
 
 # Of `Plan.to_dict` and of a pickled plan. Raise it only together with a reader for the older forms.
@@ -76,12 +79,23 @@ class Variant(ABC):
     def workspace_size(self, plan: Plan) -> int:
         return 0
 
+    def plainly_sound(self, plan: Plan) -> bool:
+        """Whether a quick proof shows that the split covers its tensor exactly, and breaks no rule."""
+        return False
+
+    def coverage(self, plan: Plan) -> Coverage:
+        return end_to_end(plan.split)
+
     def sample(self, plan: Plan, draw: Callable[[TensorSpec], Any]) -> list[Any]:
         """Random inputs, made with `draw`, on which the operator is defined."""
         return [draw(spec) for spec in plan.inputs]
 
+    @cached_property
+    def _allocate(self) -> Allocator:
+        return allocator(self.program)
+
     def ub(self, plan: Plan) -> list[dict[str, Any]]:
-        sized = allocations(self.program, plan.values, plan.platform.block_bytes)
+        sized = self._allocate(plan.values, plan.platform.block_bytes)
         return [{"name": buffer.name, "count": buffer.count, "bytes": size} for buffer, size in sized]
 
 
@@ -105,6 +119,7 @@ class Plan:
         "_findings",
         "_inputs",
         "_outputs",
+        "_plain",
         "_settings",
         "_spelling",
         "_split",
@@ -127,6 +142,7 @@ class Plan:
         self._split, self._values, self._spelling = split, values, spelling
         self._fields = values if fields is None else fields
         self._findings: list[Finding] | None = None
+        self._plain: bool | None = None
 
     @property
     def op(self) -> str:
@@ -187,6 +203,11 @@ class Plan:
         return self._split.to_dict() | ({"unit": unit} if unit else {})
 
     @property
+    def coverage(self) -> dict[str, Any]:
+        """Where the kernel really takes each kind of core, and the gaps, overlaps and overrun."""
+        return plain_chart(self._split) if self.plainly_sound else chart(self._variant.coverage(self))
+
+    @property
     def ub(self) -> list[dict[str, Any]]:
         """The UB budget: `count` buffers of `bytes` each, under every name."""
         return self._variant.ub(self)
@@ -201,7 +222,13 @@ class Plan:
     def ok(self) -> bool:
         return all_ok(self.findings)
 
-    # What the simulator and the generators read. These five are not part of the public interface.
+    # What the simulator and the generators read. These are not part of the public interface.
+
+    @property
+    def plainly_sound(self) -> bool:
+        if self._plain is None:
+            self._plain = self._variant.plainly_sound(self)
+        return self._plain
 
     @property
     def settings(self) -> Settings:
@@ -240,6 +267,7 @@ class Plan:
             "fields": thaw(self._fields),
             "tiling_data": self.tiling_data.hex(),
             "partition": self.partition,
+            "coverage": self.coverage,
             "ub": self.ub,
             "findings": [finding.to_dict() for finding in self.findings],
             "ok": self.ok,

@@ -10,6 +10,7 @@ from tiling.checker.faults import Fault, field_faults, launch_faults
 from tiling.checker.vocabulary import Tiling
 from tiling.core import limits
 from tiling.core.findings import Finding
+from tiling.core.partition import Partition
 
 
 def faults(tiling: Tiling, kernel: Convention) -> list[Fault]:
@@ -26,6 +27,30 @@ def faults(tiling: Tiling, kernel: Convention) -> list[Fault]:
     for fault in found:
         first.setdefault((fault.code, fault.role), fault)
     return sorted(first.values(), key=lambda fault: fault.severity)
+
+
+def plainly_sound(split: Partition, kernel: Convention) -> bool:
+    """A quick proof that `faults` finds nothing: shares of whole, fitting passes that add up to the tensor.
+
+    False says nothing, since a split can be sound in other ways.
+    """
+    block_dim, big_cores, tile, big, small = split
+    platform, unit, covered = kernel.platform, kernel.unit, 0
+    for cores, (elements, loops, tail) in ((big_cores, big), (block_dim - big_cores, small)):
+        whole = 0 < loops < 2**31 and 0 < tail <= tile and not tail % unit
+        if cores and not (whole and (loops - 1) * tile + tail == elements):
+            return False
+        covered += cores * elements
+    return bool(
+        covered == kernel.elements
+        and (kernel.wide_offsets or covered <= 2**31)
+        and 0 <= big_cores <= block_dim
+        and 1 <= block_dim <= min(platform.cores, limits.BLOCK_DIM)
+        and big.elements > 0  # see `Convention.strides`, which a kernel may base on the big share
+        and not tile % unit
+        and tile <= kernel.longest_copy
+        and kernel.ub_bytes(tile) <= platform.ub_bytes
+    )
 
 
 def judge(tiling: Tiling, kernel: Convention) -> list[Finding]:

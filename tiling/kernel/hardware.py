@@ -3,7 +3,7 @@
 Figures follow the vendor's pages on DataCopy, DataCopyPad, TPipe and TQue (asc-devkit 0da921b91).
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from platform_profiles import Platform
@@ -21,7 +21,7 @@ from tiling.core.dtypes import (
     DType,
 )
 from tiling.core.partition import round_up
-from tiling.kernel.expr import evaluate
+from tiling.kernel.expr import evaluator
 from tiling.kernel.instructions import INSTRUCTIONS, has, types
 from tiling.kernel.program import Buffer, Call, Copy, Program, Statement
 
@@ -99,8 +99,22 @@ def usable_ub(program: Program, platform: Platform) -> int:
     return platform.ub_bytes
 
 
+Allocator = Callable[[Mapping[str, Any], int], Iterator[tuple[Buffer, int]]]
+
+
+def allocator(program: Program) -> Allocator:
+    """`allocations` for one program, with its expressions prepared once."""
+    buffers = [(buffer, evaluator(buffer.when), evaluator(buffer.bytes)) for buffer in program.buffers]
+
+    def allocate(fields: Mapping[str, Any], block: int) -> Iterator[tuple[Buffer, int]]:
+        scope = {"tiling": fields}
+        for buffer, when, size in buffers:
+            if when(scope):
+                yield buffer, round_up(size(scope), block)
+
+    return allocate
+
+
 def allocations(program: Program, fields: Mapping[str, Any], block: int) -> Iterator[tuple[Buffer, int]]:
     """The buffers that these tiling fields call for, each with the bytes that one of its kind takes."""
-    for buffer in program.buffers:
-        if evaluate(buffer.when, fields):
-            yield buffer, round_up(evaluate(buffer.bytes, fields), block)
+    return allocator(program)(fields, block)

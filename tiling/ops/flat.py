@@ -9,7 +9,8 @@ from typing import Any
 
 from platform_profiles import Platform
 from tiling.checker.convention import Convention
-from tiling.checker.rules import judge
+from tiling.checker.coverage import Coverage
+from tiling.checker.rules import judge, plainly_sound
 from tiling.checker.vocabulary import SPELLING_A, Tiling, int64_struct, roles
 from tiling.core import limits
 from tiling.core.dtypes import DType
@@ -130,15 +131,23 @@ class FlatVariant(Variant):
         guide = "tile" not in names
         return Tiling(roles(plan.split, guide), {"block_dim": "block_dim", **names}, guide)
 
+    def plainly_sound(self, plan: Plan) -> bool:
+        return plan.spelling is None and plainly_sound(plan.split, self.convention(plan))
+
     def findings(self, plan: Plan) -> list[Finding]:
+        if plan.plainly_sound:
+            return []
         found = judge(self.tiling(plan), self.convention(plan))
         if plan.strategy != "cann" or not plan.platform.has_datacopypad:
             return found
         advice = '\nor use strategy "exact"'
         return [f if f.code == "int_overflow" else replace(f, message=f.message + advice) for f in found]
 
+    def coverage(self, plan: Plan) -> Coverage:
+        return self.convention(plan).coverage(self.tiling(plan))
+
     def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:
-        return self.convention(plan).coverage(self.tiling(plan)).writer(index)
+        return self.coverage(plan).writer(index)
 
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
         return same_bits(inputs[0], outputs[0])
