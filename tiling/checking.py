@@ -8,6 +8,7 @@ from typing import Any
 import platform_profiles
 from platform_profiles import DEFAULT, Platform, PlatformLike
 from tiling import ops
+from tiling.checker.chart import chart
 from tiling.checker.convention import Convention
 from tiling.checker.coverage import Coverage
 from tiling.checker.reading import number, pairs_of, renames_of, struct_of, tiling_of
@@ -58,6 +59,11 @@ class Report:
         shape, dtype = self.tensor
         return self.tensor if dtype.itemsize == self._kernel.itemsize else TensorSpec(shape, PARTS[dtype])
 
+    @property
+    def coverage(self) -> dict[str, Any] | None:
+        """As in a plan. None if the launch fails, since no core runs then."""
+        return chart(self._coverage()) if 1 <= self.block_dim <= limits.BLOCK_DIM else None
+
     def _coverage(self) -> Coverage:
         return self._kernel.coverage(self._tiling)
 
@@ -67,6 +73,7 @@ class Report:
             "platform": self.platform.summary(),
             "block_dim": self.block_dim,
             "fields": self.fields,
+            "coverage": self.coverage,
             "unchecked": list(self.unchecked),
             "findings": [finding.to_dict() for finding in self.findings],
             "ok": self.ok,

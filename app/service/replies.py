@@ -65,6 +65,37 @@ class Partition(BaseModel):
     unit: str | None = Field(None, description="What is counted, if not elements.")
 
 
+class Run(BaseModel):
+    """The cores of one kind. Each moves `tiles` whole tiles and then `tail`, from its own start."""
+
+    kind: Literal["big", "small"]
+    first_core: int
+    cores: int
+    start: int = Field(description="Of the first of these cores.")
+    stride: int = Field(description="From one core's start to the next one's.")
+    span: int = Field(description="From a core's start to the end of what it moves.")
+    tiles: int
+    tile: int
+    tail: int = Field(description="As moved: DataCopy rounds it down to whole blocks.")
+    dropped: int = Field(description="What DataCopy leaves out of each whole tile.")
+
+
+class Mark(BaseModel):
+    code: Literal["gap", "overlap", "past_end"]
+    start: int
+    end: int = Field(description="Exclusive.")
+    elements: int = Field(description="How many in that range have the fault; fewer than all if scattered.")
+
+
+class Coverage(BaseModel):
+    """Where the kernel really takes each core, in the partition's unit."""
+
+    elements: int = Field(description="What there is to cover.")
+    end: int = Field(description="How far the cores reach.")
+    runs: list[Run]
+    marks: list[Mark] = Field(description="At most 128 for a code; beyond that, neighbours are joined.")
+
+
 class Buffer(BaseModel):
     name: str
     count: int
@@ -86,6 +117,7 @@ class PlanReply(Judged):
     fields: dict[str, Any] = Field(description="The tiling struct, in declaration order.")
     tiling_data: str = Field(description="The struct's bytes, as hex.")
     partition: Partition
+    coverage: Coverage
     ub: list[Buffer]
 
 
@@ -101,6 +133,7 @@ class CheckReply(Judged, Tensor):
     platform: PlatformSummary
     block_dim: int
     fields: dict[str, int] = Field(description="The fields of the split, as they were read.")
+    coverage: Coverage | None = Field(description="Null if `block_dim` is outside 1 to 65,535.")
     unchecked: list[str] = Field(description="The codes that could not be judged from what was given.")
 
 

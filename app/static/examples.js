@@ -1,0 +1,40 @@
+// Requests that work, written as addresses. The first of each tab is what it opens on.
+
+export const PLANS = {
+  "Ragged Real": "op=real&shape=8,125001&dtype=complex64",
+  "The vendor's gap": "op=real&shape=96,1024&dtype=complex64&strategy=cann",
+  "Fused broadcast": "op=fused&shape=4099,768&dtype=float16&shape=768&dtype=float16&attrs.expr=relu(x0 %2B x1) * 0.5",
+  Softmax: "op=softmax&shape=12,197,197&dtype=float32",
+  "Your own kernel": "op=custom&shape=1000,1000&dtype=float16&attrs.ub_bytes_per_element=12",
+};
+
+const logLine = (bigCores, smallTail) =>
+  `fields=tailBlockNum=${bigCores}, tileDataNum=4096,\nbigCoreDataNum=8208, finalBigTileNum=3,\nbigTailDataNum=16,\n` +
+  `smallCoreDataNum=8192,\nfinalSmallTileNum=2,\nsmallTailDataNum=${smallTail}` +
+  "&shape=65584&dtype=float16&block_dim=8&ub_bytes_per_element=12";
+
+export const CHECKS = {
+  "A tail of 0": logLine(3, 0),
+  "Too many big cores": logLine(5, 4096),
+  "A sound tiling": logLine(3, 4096),
+};
+
+/** What an operator starts with, where inputs of one shape and dtype are not enough. */
+export const STARTERS = new Map(
+  Object.entries({
+    custom: "attrs.ub_bytes_per_element=12",
+    cast: "attrs.to=float32",
+    pow: "attrs.exponent=2",
+    where: "dtype=bool&dtype=float16&dtype=float16",
+    quantize_linear: "shape=512,768&dtype=float32&shape=[]&dtype=float32",
+    dequantize_linear: "shape=512,768&dtype=int8&shape=[]&dtype=float32",
+    fused: "dtype=float16&dtype=float16&attrs.expr=relu(x0 %2B x1) * 0.5",
+    concat: "dtype=float16&dtype=float16&attrs.axis=-1",
+    split: "shape=512,768&attrs.axis=-1&attrs.num_outputs=3",
+    gather: "shape=30522,384&dtype=float16&shape=8,128&dtype=int64",
+    slice: "shape=512,768&attrs.starts=0,64&attrs.ends=500,704",
+    topk: "shape=512,768&attrs.k=8",
+    constant_of_shape: "attrs.shape=512,768",
+    random_uniform: "attrs.shape=512,768",
+  }),
+);
