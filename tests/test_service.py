@@ -274,7 +274,7 @@ def test_only_a_small_plan_runs_on_the_event_loop(monkeypatch, path, body, on_lo
         return {"type": "http.request", "body": json.dumps(body).encode()}
 
     assert call(receive, path) == 200
-    assert (threads == [threading.get_ident()]) == on_loop
+    assert threads == [threading.get_ident()] * on_loop
 
 
 def test_a_path_is_never_opened(tmp_path):

@@ -7,8 +7,12 @@ from fastapi import APIRouter
 import tiling
 from app.service.bodies import BatchRequest, CheckRequest, PlanRequest
 from app.service.replies import BatchReply, CheckReply, PlanReply
-from app.service.transport import inline_when, post, problem, validated
+from app.service.settings import settings
+from app.service.transport import encoded, inline_when, post, problem, short_when, validated
 from tiling import TilingError
+
+SHORT_BATCH = 16
+CUT_BYTES = 256  # room for the error that stands for a request left out
 
 router = APIRouter(tags=["tilings"])
 
@@ -31,9 +35,14 @@ _CHECKS = {"a tail of 0": {"fields": _LOG_LINE, "shape": [8, 2048], "dtype": "fl
 
 
 def _is_quick(body: PlanRequest) -> bool:
-    """A header, an expression or a long list of tensors can take more than a few milliseconds."""
-    few = len(body.inputs or ()) <= 4 and not (body.attrs or {}).keys() & {"expr", "split", "num_outputs"}
-    return few and body.struct is None
+    """False for what can take more than a few milliseconds: a header, a search, many tensors or cores."""
+    return (
+        body.struct is None
+        and len(body.inputs or ()) <= 4
+        and (not isinstance(body.platform, dict) or (body.platform.get("cores") or 0) <= 256)
+        and "tuned" not in (body.strategy or "").lower()
+        and tiling.ops.get(body.op).name not in ("fused", "split", "topk", "transpose")
+    )
 
 
 @post(router, "/v1/plan", PlanReply, _PLANS)
@@ -43,19 +52,32 @@ def plan(body: PlanRequest) -> dict[str, Any]:
     return tiling.plan(**body.keywords()).to_dict()
 
 
+def _failure(error: TilingError, index: int) -> dict[str, Any]:
+    return {"error": problem(error, ("body", "requests", index))}
+
+
 @post(router, "/v1/plan/batch", BatchReply, _BATCHES)
+@short_when(lambda body: len(body.requests) <= SHORT_BATCH)
 def plan_batch(body: BatchRequest) -> dict[str, Any]:
     """Plan up to 10,000 requests. A bad one gives an `error` in its place, and the rest are planned."""
-    results = []
+    results: list[dict[str, Any]] = []
+    most, count = settings().reply_bytes, len(body.requests)
+    room = most - CUT_BYTES * count
     for index, item in enumerate(body.requests):
         try:
-            results.append(plan(validated(PlanRequest, item)))
+            result = plan(validated(PlanRequest, item))
         except TilingError as error:
-            results.append({"error": problem(error, ("body", "requests", index))})
-    return {"results": results}
+            result = _failure(error, index)
+        room += CUT_BYTES - len(encoded(result)) - len(",")
+        if room < CUT_BYTES:
+            break
+        results.append(result)
+    cut = TilingError("body", f"left out, as the reply reached its limit of {most:,} B; send it again")
+    return {"results": results + [_failure(cut, index) for index in range(len(results), count)]}
 
 
 @post(router, "/v1/check", CheckReply, _CHECKS)
+@short_when(lambda body: True)
 def check(body: CheckRequest) -> dict[str, Any]:
     """Judge a hand-written flat tiling, and name each field at fault."""
     return tiling.check(**body.keywords()).to_dict()

@@ -12,7 +12,6 @@ from app.service.transport import post
 from tiling import TilingError
 
 ELEMENTS = 2**24
-SECONDS = 30
 
 router = APIRouter(tags=["kernels"])
 
@@ -50,4 +49,4 @@ def simulate(body: SimulateRequest) -> dict[str, Any]:
         raise TilingError(
             "shape" if body.inputs is None else "inputs", f"{reason} over HTTP; simulate it locally"
         )
-    return tiling.simulate(plan, seed=seed, time_limit=SECONDS).to_dict()
+    return tiling.simulate(plan, seed=seed).to_dict()

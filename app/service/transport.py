@@ -1,33 +1,52 @@
 """From a request's bytes to a typed body, and from a result or a refusal to the reply's bytes."""
 
+import asyncio
 import re
 from collections.abc import Callable, Coroutine, Sequence
-from functools import cache
-from typing import Any, TypeVar, get_type_hints
+from functools import cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from fastapi import APIRouter, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.routing import APIRoute
 from pydantic import BaseModel, ValidationError
+from pydantic_core import PydanticSerializationError, to_json
 from starlette.requests import ClientDisconnect
 
 from app import jsontext
+from app.service.jobs import Full, Lane, Lost, Overtime
 from app.service.replies import Refusal
+from app.service.settings import settings
 from tiling.core.errors import TilingError, nearest, show
 
 BODY_BYTES = 8 * 2**20
 INLINE_BODY_BYTES = 1024  # a larger body may hold enough work to stall the event loop
+SHORT_BODY_BYTES = 16 * 1024  # and one larger than this, enough to hold up the short lane
 
 Model = TypeVar("Model", bound=BaseModel)
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 Location = Sequence[str | int]
+Test = Callable[[Any], bool]
 
-_INLINE: dict[Callable[..., Any], Callable[[Any], bool]] = {}
+_INLINE: dict[Callable[..., Any], Test] = {}
+_SHORT: dict[Callable[..., Any], Test] = {}
+_RETRY = {"Retry-After": {"description": "Seconds to wait", "schema": {"type": "integer"}}}
+
+
+def encoded(value: Any) -> bytes:
+    """Pydantic writes JSON five times as fast as `jsontext`, but no infinity, NaN or lone surrogate."""
+    try:
+        text = to_json(value)
+        if b"Infinity" not in text and b"NaN" not in text:
+            return text
+    except PydanticSerializationError:
+        pass
+    return jsontext.dumps(value).encode()
 
 
 def reply(value: Any, status: int = 200) -> Response:
     """A result as it is. The reply models only document it, so nothing is validated twice."""
-    return Response(jsontext.dumps(value), status, media_type="application/json")
+    return Response(encoded(value), status, media_type="application/json")
 
 
 def problem(error: TilingError, within: Location = ("body",)) -> dict[str, Any]:
@@ -84,29 +103,87 @@ def _parsed(model: type[Model], raw: bytes) -> Model:
 
 async def _read(request: Request) -> bytes | None:
     """The body, or None as soon as it is known to be past the limit."""
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and float(declared) > BODY_BYTES:
-        return None
+    for name, value in request.scope["headers"]:
+        if name == b"content-length" and value.isdigit() and float(value) > BODY_BYTES:
+            return None
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
+    while True:
+        message = await request.receive()
+        if message["type"] == "http.disconnect":
+            raise ClientDisconnect
+        body += message.get("body", b"")
         if len(body) > BODY_BYTES:
             return None
-    return bytes(body)
+        if not message.get("more_body"):
+            return bytes(body)
 
 
-def inline_when(is_quick: Callable[[Any], bool]) -> Callable[[Endpoint], Endpoint]:
-    """Answer small bodies that pass the test on the event loop: a thread would cost more than they do."""
-
+def _marker(tests: dict[Callable[..., Any], Test], test: Test) -> Callable[[Endpoint], Endpoint]:
     def mark(endpoint: Endpoint) -> Endpoint:
-        _INLINE[endpoint] = is_quick
+        tests[endpoint] = test
         return endpoint
 
     return mark
 
 
+def inline_when(is_quick: Test) -> Callable[[Endpoint], Endpoint]:
+    """Answer small bodies that pass the test on the event loop: a job would cost more than they do."""
+    return _marker(_INLINE, is_quick)
+
+
+def short_when(is_short: Test) -> Callable[[Endpoint], Endpoint]:
+    """Send modest bodies that pass the test down the short lane, where no long job is ahead of them."""
+    return _marker(_SHORT, is_short)
+
+
+class Lanes(NamedTuple):
+    short: Lane
+    long: Lane
+
+
+def _load_routes() -> None:
+    import_module("app.main")
+
+
+@cache
+def lanes() -> Lanes:
+    given = settings()
+    queues = given.short_queue, given.long_queue
+    return Lanes(*(Lane(given.jobs, queue, given.job_seconds, _load_routes) for queue in queues))
+
+
+def _job(endpoint: Callable[[Any], Any], model: type[BaseModel], raw: bytes) -> Response:
+    """In a child process: all from the body's bytes to the reply's."""
+    try:
+        response = reply(endpoint(_parsed(model, raw)))
+    except TilingError as error:
+        return refusal(error)
+    if (size := len(response.body)) > (most := settings().reply_bytes):
+        reason = f"the reply would take {size:,} B, above the limit of {most:,} B; ask for less at a time"
+        return refusal(TilingError("body", reason))
+    return response
+
+
+async def _queued(lane: Lane, job: Callable[[], Response]) -> Response:
+    try:
+        return await lane.run(job)
+    except Full:
+        return _unserved(429, "busy", "the service has no room for more work of this kind; try again shortly")
+    except Overtime:
+        reason = f"the work took longer than the limit of {settings().job_seconds:g} s"
+        return refusal(TilingError("body", f"{reason}; ask for less at a time, or run it locally"))
+    except (Lost, asyncio.CancelledError):  # Uvicorn cancels what is left when the time to stop is up
+        return _unserved(503, "interrupted", "the process for this request ended before it answered")
+
+
+def _unserved(status: int, kind: str, message: str) -> Response:
+    response = reply({"detail": [{"type": kind, "loc": [], "msg": message}]}, status)
+    response.headers["Retry-After"] = "1"
+    return response
+
+
 class JsonRoute(APIRoute):
-    """A route for a plain function from one `body` model to JSON data. It runs in a worker thread.
+    """A route for a module-level function from one `body` model to JSON data. Unmarked, it is a long job.
 
     FastAPI documents the route, but does not read the body: it would set no size limit, refuse the
     content type that `curl -d` sends, and echo bad input that JSON cannot hold. `Depends` has no effect.
@@ -114,10 +191,8 @@ class JsonRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         endpoint = self.endpoint
-        model, is_quick = get_type_hints(endpoint)["body"], _INLINE.get(endpoint)
-
-        def answer(body: BaseModel) -> Response:
-            return reply(endpoint(body))
+        model = get_type_hints(endpoint)["body"]
+        is_quick, is_short = _INLINE.get(endpoint), _SHORT.get(endpoint)
 
         async def handle(request: Request) -> Response:
             try:
@@ -126,14 +201,19 @@ class JsonRoute(APIRoute):
                     return refusal(
                         TilingError("body", f"is above the limit of 8 MiB ({BODY_BYTES:,} B)"), 413
                     )
-                if is_quick is None or len(raw) > INLINE_BODY_BYTES:
-                    return await run_in_threadpool(lambda: answer(_parsed(model, raw)))
-                body = _parsed(model, raw)
-                return answer(body) if is_quick(body) else await run_in_threadpool(answer, body)
+                short = False
+                if (is_quick or is_short) and len(raw) <= SHORT_BODY_BYTES:
+                    body = _parsed(model, raw)
+                    if is_quick and len(raw) <= INLINE_BODY_BYTES and is_quick(body):
+                        return reply(endpoint(body))
+                    short = is_short is None or is_short(body)
             except TilingError as error:
                 return refusal(error)
             except ClientDisconnect:
                 return refusal(TilingError("body", "the connection closed before its end"), 400)
+            return await _queued(
+                lanes().short if short else lanes().long, partial(_job, endpoint, model, raw)
+            )
 
         return handle
 
@@ -158,7 +238,9 @@ def post(
             response_model=reply_model,
             responses={
                 413: {"model": Refusal, "description": "The body is above 8 MiB"},
-                422: {"model": Refusal, "description": "Bad input"},
+                422: {"model": Refusal, "description": "Bad input, or work past the time or reply limit"},
+                429: {"model": Refusal, "description": "The queue for slow work is full", "headers": _RETRY},
+                503: {"model": Refusal, "description": "The job's process ended early", "headers": _RETRY},
             },
             openapi_extra={"requestBody": content(examples), "responses": {"200": content(answers)}},
         )

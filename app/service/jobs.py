@@ -1,0 +1,137 @@
+"""Slow work, in child processes: a thread would hold the GIL against the event loop, and cannot be ended."""
+
+import asyncio
+import atexit
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from queue import LifoQueue
+from typing import IO, Any, TypeVar, cast
+
+Result = TypeVar("Result")
+
+# Not `multiprocessing`, whose children run the embedding program's main module again.
+_START = "import sys; sys.path[:] = sys.argv[1:]; import app.service.jobs as jobs; jobs.work()"
+
+
+class Full(Exception):
+    """The queue has no room, or the job's turn did not come in time."""
+
+
+class Overtime(Exception):
+    """The job was ended at its time limit."""
+
+
+class Lost(Exception):
+    """The process ended before it answered."""
+
+
+def work() -> None:
+    """A child's life: call each function that arrives, until the pipe closes."""
+    # A signal to the whole group must leave the parent its time to finish the jobs in hand.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    results = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)
+    with suppress(EOFError, BrokenPipeError), results:
+        while True:
+            _send(pickle.load(sys.stdin.buffer)(), results)
+
+
+def _send(value: object, pipe: IO[bytes]) -> None:
+    pickle.dump(value, pipe)
+    pipe.flush()
+
+
+class _Child:
+    """One process, started on first use and again after it has ended."""
+
+    def __init__(self, prepare: Callable[[], None]) -> None:
+        self._prepare = prepare
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def call(self, job: Callable[[], Any], seconds: float) -> Any:
+        if self._process is None or self._process.poll() is not None:
+            self._release()
+            command = [sys.executable, "-c", _START, *sys.path]
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+            self._exchange(self._prepare)  # off the job's clock
+        limit, start = threading.Timer(seconds, self.kill), time.monotonic()
+        limit.start()
+        try:
+            return self._exchange(job)
+        except Lost:
+            if time.monotonic() - start >= seconds:
+                raise Overtime from None
+            raise
+        finally:
+            limit.cancel()
+
+    def kill(self) -> None:
+        if process := self._process:
+            process.kill()
+            process.wait()
+
+    def _exchange(self, job: Callable[[], Any]) -> Any:
+        process = cast("subprocess.Popen[bytes]", self._process)
+        try:
+            _send(job, cast(IO[bytes], process.stdin))
+            return pickle.load(cast(IO[bytes], process.stdout))
+        except (EOFError, OSError, pickle.UnpicklingError):
+            self.kill()
+            raise Lost from None
+
+    def _release(self) -> None:
+        if self._process:
+            with suppress(OSError):
+                self._process.__exit__(None, None, None)
+
+
+class Lane:
+    """Runs `jobs` jobs at a time while `queue` more wait. A job has `seconds` to start, and as many to run.
+
+    Each process calls `prepare` once. That and the jobs must be picklable.
+    """
+
+    def __init__(self, jobs: int, queue: int, seconds: float, prepare: Callable[[], None]) -> None:
+        self._seconds = seconds
+        self._places = threading.Semaphore(jobs + queue)
+        self._threads = ThreadPoolExecutor(jobs)
+        self._children = [_Child(prepare) for _ in range(jobs)]
+        self._idle: LifoQueue[_Child] = LifoQueue()  # the last one used is warm
+        for child in self._children:
+            self._idle.put(child)
+        atexit.register(self.kill)
+
+    async def run(self, job: Callable[[], Result]) -> Result:
+        if not self._places.acquire(blocking=False):
+            raise Full
+        future = self._threads.submit(self._call, job)
+        future.add_done_callback(lambda _: self._places.release())
+        result = asyncio.wrap_future(future)
+        try:
+            await asyncio.wait([result], timeout=self._seconds)
+            if future.cancel():  # succeeds only while it waits in the queue
+                raise Full
+            return cast(Result, await result)
+        finally:
+            result.cancel()
+
+    def kill(self) -> None:
+        """End the processes. A later job starts them again."""
+        for child in self._children:
+            child.kill()
+
+    def _call(self, job: Callable[[], Any]) -> Any:
+        child = self._idle.get()
+        try:
+            return child.call(job, self._seconds)
+        finally:
+            self._idle.put(child)
