@@ -86,6 +86,12 @@ def test_what_is_no_file(tmp_path):
             tiling.plan_model(model)
 
 
+def test_a_name_that_is_not_text(path):
+    path.write_bytes(path.read_bytes().replace(b"Relu", b"Rel\xff"))
+    with pytest.raises(TilingError, match="corrupt"):
+        tiling.plan_model(path, dims={"batch": 1})
+
+
 def test_nodes_out_of_order():
     with pytest.raises(TilingError, match=r"'Neg_0' reads 'a'.*topological"):
         tiling.plan_model(model_of("(float[1] x) => (float[1] y)", "y = Neg(a)  a = Abs(x)"))

@@ -72,7 +72,7 @@ def cases():
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        every = collect_testcases()
+        every = collect_testcases(None)
     return [
         case
         for case in every

@@ -1,7 +1,7 @@
 """Reading a model. External weights are checked to be there, but stay on disk until they are needed."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -43,6 +43,10 @@ def load(model: Any) -> Source:
     if not proto.graph.output or not proto.opset_import:
         lacking = "opset" if proto.graph.output else "graph with outputs"
         raise TilingError("model", f"{name} has no {lacking}: it is truncated, or not an ONNX model")
+    for node in proto.graph.node:
+        for text in (node.name, node.op_type, node.domain, *node.input, *node.output):
+            if not isinstance(text, str):  # protobuf hands over what it cannot decode as bytes
+                raise TilingError("model", f"{name} is corrupt: the name {show(text)} is not UTF-8")
 
     source = Source(proto, folder)
     for tensor in filter(uses_external_data, proto.graph.initializer):
@@ -76,8 +80,7 @@ def _read(path: str) -> ModelProto:
         raise TilingError("model", f"cannot read {path}: {error.strerror}") from None
 
 
-def _attribute_tensors(nodes: Any) -> Iterator[TensorProto]:
-    node: NodeProto
+def _attribute_tensors(nodes: Iterable[NodeProto]) -> Iterator[TensorProto]:
     for node in nodes:
         for attribute in node.attribute:
             yield from (attribute.t, *attribute.tensors)
