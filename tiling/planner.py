@@ -106,9 +106,8 @@ def resolve(
     if not isinstance(strategy, str) or strategy not in operator.strategies:
         strategy = "exact" if strategy is None else choice(strategy, "strategy", STRATEGIES)
         if strategy not in operator.strategies:
-            raise TilingError(
-                "strategy", f'{show(strategy)} is for real and custom; {operator.name} takes "exact" or "tuned"'
-            )
+            takes = f'{operator.name} takes "exact" or "tuned"'
+            raise TilingError("strategy", f"{show(strategy)} is for real and custom; {takes}")
     return Settings(
         operator.name,
         operator.resolve_attrs(attrs),
@@ -148,7 +147,7 @@ def restore(version: int, request: dict[str, Any]) -> Plan:
     if version > FORMAT_VERSION:
         raise TilingError("plan", f"was saved in format {version}; this release reads up to {FORMAT_VERSION}")
     if request["strategy"] == "tuned":  # its pins are those that won, so there is nothing to search
-        return as_tuned(plan(**request | {"strategy": "exact"}))
+        return as_tuned(restore(version, request | {"strategy": "exact"}))
     return plan(**request)
 
 
