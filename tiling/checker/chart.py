@@ -35,7 +35,7 @@ def end_to_end(split: Partition) -> Coverage:
 def chart(coverage: Coverage) -> dict[str, Any]:
     """The `coverage` key of a plan and of a report."""
     runs = [run for run in (coverage.big, coverage.small) if run.cores]
-    marks = []
+    marks: list[Mark] = []
     if coverage.gap or coverage.overlap:
         cores = [run._replace(start=run.start + nth * run.stride) for run in runs for nth in range(run.cores)]
         found = list(_miscovered(cores, coverage.elements))
