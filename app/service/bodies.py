@@ -15,6 +15,9 @@ from tiling.core.shapes import shape_of, tensors_of
 
 BATCH_REQUESTS = 10_000
 GENERATE_REQUESTS = 1000
+SHORT_BATCH = 16
+SHORT_TENSORS = 64
+SHORT_ATTRIBUTE = 256  # characters of an expression, or entries of a list
 
 
 def explained_by(read: Callable[[Any], object]) -> WrapValidator:
@@ -59,6 +62,22 @@ class Body(BaseModel):
     def keywords(self) -> dict[str, Any]:
         return vars(self)
 
+    def is_long(self) -> bool:
+        """Whether the work may take seconds even if the body is small."""
+        return False
+
+
+def _is_long(request: Any) -> bool:
+    """Of a plan request that may not have been validated: many tensors, or a long expression."""
+    match request:
+        case {"inputs": list(inputs)} if len(inputs) > SHORT_TENSORS:
+            return True
+        case {"attrs": {"num_outputs": int(outputs)}} if outputs > SHORT_TENSORS:
+            return True
+        case {"attrs": dict(attrs)}:
+            return any(isinstance(v, str | list) and len(v) > SHORT_ATTRIBUTE for v in attrs.values())
+    return False
+
 
 class _Tiled(Body):
     """What a plan and a check both take."""
@@ -86,10 +105,15 @@ class PlanRequest(_Tiled):
         | None
     ) = None
     attrs: dict[str, Any] | None = Field(None, description="The attributes that /v1/ops lists.")
-    strategy: str | None = Field("exact", description='"exact", "tuned", or "cann" for the vendor\'s numbers.')
+    strategy: str | None = Field(
+        "exact", description='"exact", "tuned", or "cann" for the vendor\'s numbers.'
+    )
     cores: Count | None = Field(None, description="A ceiling on the cores used.")
     tile: Count | None = Field(None, description="Pins the elements per pass.")
     buffering: Annotated[int, Field(ge=1, le=2)] | None = Field(None, description="Pins 1 or 2 buffers.")
+
+    def is_long(self) -> bool:
+        return _is_long(vars(self))
 
 
 def _requests(value: Any) -> None:
@@ -105,6 +129,9 @@ Item = Annotated[Any, PlainValidator(lambda item: item, json_schema_input_type=P
 class BatchRequest(Body):
     requests: Annotated[list[Item], Field(max_length=BATCH_REQUESTS), explained_by(_requests)]
 
+    def is_long(self) -> bool:
+        return len(self.requests) > SHORT_BATCH or any(map(_is_long, self.requests))
+
 
 class GenerateRequest(Body):
     # The route checks the count, so that it words the refusal as the command does.
@@ -114,6 +141,9 @@ class GenerateRequest(Body):
         None, description="Merges the kernels into this many translation units."
     )
     name: str | None = Field(None, description='The name of the kernel, such as "my_add".')
+
+    def is_long(self) -> bool:
+        return True
 
 
 class CheckRequest(_Tiled):

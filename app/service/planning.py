@@ -8,10 +8,9 @@ import tiling
 from app.service.bodies import BatchRequest, CheckRequest, PlanRequest
 from app.service.replies import BatchReply, CheckReply, PlanReply
 from app.service.settings import settings
-from app.service.transport import encoded, inline_when, post, problem, short_when, validated
+from app.service.transport import encoded, inline_when, post, problem, validated
 from tiling import TilingError
 
-SHORT_BATCH = 16
 CUT_BYTES = 256  # room for the error that stands for a request left out
 
 router = APIRouter(tags=["tilings"])
@@ -57,7 +56,6 @@ def _failure(error: TilingError, index: int) -> dict[str, Any]:
 
 
 @post(router, "/v1/plan/batch", BatchReply, _BATCHES)
-@short_when(lambda body: len(body.requests) <= SHORT_BATCH)
 def plan_batch(body: BatchRequest) -> dict[str, Any]:
     """Plan up to 10,000 requests. A bad one gives an `error` in its place, and the rest are planned."""
     results: list[dict[str, Any]] = []
@@ -77,7 +75,6 @@ def plan_batch(body: BatchRequest) -> dict[str, Any]:
 
 
 @post(router, "/v1/check", CheckReply, _CHECKS)
-@short_when(lambda body: True)
 def check(body: CheckRequest) -> dict[str, Any]:
     """Judge a hand-written flat tiling, and name each field at fault."""
     return tiling.check(**body.keywords()).to_dict()

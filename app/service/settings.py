@@ -15,14 +15,14 @@ class Settings(BaseSettings):
 
     # Not plain `port`: Kubernetes sets ASCEND_TILING_PORT to a URL beside a service of that name.
     listen_host: str = "127.0.0.1"
-    listen_port: int = Field(8000, ge=0, le=65535)
-    workers: int = Field(1, ge=1, le=256)
-    jobs: int = Field(2, ge=1, le=256)
-    long_queue: int = Field(8, ge=0)
-    short_queue: int = Field(256, ge=0)
-    job_seconds: float = Field(30, gt=0, le=86_400)
-    reply_bytes: int = Field(32 * 2**20, ge=2**20)
-    stop_seconds: int = Field(30, ge=0, le=86_400)
+    listen_port: int = Field(default=8000, ge=0, le=65535)
+    workers: int = Field(default=1, ge=1, le=256)
+    jobs: int = Field(default=2, ge=1, le=256)
+    long_queue: int = Field(default=8, ge=0)
+    short_queue: int = Field(default=256, ge=0)
+    job_seconds: float = Field(default=30, gt=0, le=86_400)
+    reply_bytes: int = Field(default=32 * 2**20, ge=2**20)
+    stop_seconds: int = Field(default=30, ge=0, le=86_400)
     access_log: bool = True
 
 

@@ -19,6 +19,9 @@ router = APIRouter(tags=["kernels"])
 class SimulateRequest(PlanRequest):
     seed: int | None = Field(0, ge=0, description="For the random inputs.")
 
+    def is_long(self) -> bool:
+        return True
+
 
 class SimulateReply(Judged):
     engine: str

@@ -26,10 +26,8 @@ SHORT_BODY_BYTES = 16 * 1024  # and one larger than this, enough to hold up the 
 Model = TypeVar("Model", bound=BaseModel)
 Endpoint = TypeVar("Endpoint", bound=Callable[..., Any])
 Location = Sequence[str | int]
-Test = Callable[[Any], bool]
 
-_INLINE: dict[Callable[..., Any], Test] = {}
-_SHORT: dict[Callable[..., Any], Test] = {}
+_INLINE: dict[Callable[..., Any], Callable[[Any], bool]] = {}
 _RETRY = {"Retry-After": {"description": "Seconds to wait", "schema": {"type": "integer"}}}
 
 
@@ -118,22 +116,14 @@ async def _read(request: Request) -> bytes | None:
             return bytes(body)
 
 
-def _marker(tests: dict[Callable[..., Any], Test], test: Test) -> Callable[[Endpoint], Endpoint]:
+def inline_when(is_quick: Callable[[Any], bool]) -> Callable[[Endpoint], Endpoint]:
+    """Answer small bodies that pass the test on the event loop: a job would cost more than they do."""
+
     def mark(endpoint: Endpoint) -> Endpoint:
-        tests[endpoint] = test
+        _INLINE[endpoint] = is_quick
         return endpoint
 
     return mark
-
-
-def inline_when(is_quick: Test) -> Callable[[Endpoint], Endpoint]:
-    """Answer small bodies that pass the test on the event loop: a job would cost more than they do."""
-    return _marker(_INLINE, is_quick)
-
-
-def short_when(is_short: Test) -> Callable[[Endpoint], Endpoint]:
-    """Send modest bodies that pass the test down the short lane, where no long job is ahead of them."""
-    return _marker(_SHORT, is_short)
 
 
 class Lanes(NamedTuple):
@@ -183,7 +173,7 @@ def _unserved(status: int, kind: str, message: str) -> Response:
 
 
 class JsonRoute(APIRoute):
-    """A route for a module-level function from one `body` model to JSON data. Unmarked, it is a long job.
+    """A route for a module-level function from one `body` model to JSON data. It runs as a job.
 
     FastAPI documents the route, but does not read the body: it would set no size limit, refuse the
     content type that `curl -d` sends, and echo bad input that JSON cannot hold. `Depends` has no effect.
@@ -191,8 +181,7 @@ class JsonRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         endpoint = self.endpoint
-        model = get_type_hints(endpoint)["body"]
-        is_quick, is_short = _INLINE.get(endpoint), _SHORT.get(endpoint)
+        model, is_quick = get_type_hints(endpoint)["body"], _INLINE.get(endpoint)
 
         async def handle(request: Request) -> Response:
             try:
@@ -202,11 +191,11 @@ class JsonRoute(APIRoute):
                         TilingError("body", f"is above the limit of 8 MiB ({BODY_BYTES:,} B)"), 413
                     )
                 short = False
-                if (is_quick or is_short) and len(raw) <= SHORT_BODY_BYTES:
+                if len(raw) <= SHORT_BODY_BYTES:
                     body = _parsed(model, raw)
                     if is_quick and len(raw) <= INLINE_BODY_BYTES and is_quick(body):
                         return reply(endpoint(body))
-                    short = is_short is None or is_short(body)
+                    short = not body.is_long()
             except TilingError as error:
                 return refusal(error)
             except ClientDisconnect:
