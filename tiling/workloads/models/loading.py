@@ -52,8 +52,8 @@ def load(model: Any) -> Source:
     for tensor in filter(uses_external_data, proto.graph.initializer):
         _check_external(tensor, folder)
     # These travel inside their nodes, to shape inference and to the evaluator.
-    for graph in (proto.graph, *proto.functions):
-        for tensor in filter(uses_external_data, _attribute_tensors(graph.node)):
+    for nodes in (proto.graph.node, *(function.node for function in proto.functions)):
+        for tensor in filter(uses_external_data, _attribute_tensors(nodes)):
             _check_external(tensor, folder)
             tensor.CopyFrom(onnx.numpy_helper.from_array(source.array(tensor), tensor.name))
     if not proto.functions:

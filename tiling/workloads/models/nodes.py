@@ -59,7 +59,7 @@ def subgraphs(node: NodeProto) -> Iterator[GraphProto]:
 
 def _captured(node: NodeProto) -> Iterator[str]:
     for graph in subgraphs(node):
-        own = {"", *(value.name for value in (*graph.input, *graph.initializer))}
+        own = {"", *(value.name for value in graph.input), *(tensor.name for tensor in graph.initializer)}
         own.update(sparse.values.name for sparse in graph.sparse_initializer)
         for inner in graph.node:
             yield from (name for name in (*inner.input, *_captured(inner)) if name not in own)
