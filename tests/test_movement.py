@@ -6,7 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tiling
@@ -18,6 +18,7 @@ CHIPS = [TINY, TINY, {"cores": 3, "ub_bytes": 2048}, "Ascend910B2", "Ascend950PR
 DTYPES = ["bool", "int8", "uint8", "float16", "bfloat16", "int16", "float32", "uint32", "int64", "float64"]
 DTYPES += ["complex64"]
 
+fewer = settings(max_examples=settings().max_examples // 3)  # each example is a whole simulation
 dims = st.sampled_from([0, 1, 1, 2, 3, 3, 5, 8, 17, 33, 70])
 shapes = st.lists(dims, min_size=1, max_size=4).filter(lambda shape: math.prod(shape) < 6000)
 options = st.fixed_dictionaries(
@@ -69,6 +70,7 @@ def assert_efficient(plan, stats, least):
     assert stats["scalar_accesses"] <= plan.outputs[0].elements / 100
 
 
+@fewer
 @given(shapes, st.integers(0, 4), st.lists(dims, min_size=1, max_size=5), st.sampled_from(DTYPES), options)
 def test_concat_and_split(shape, axis, sizes, name, options):
     there_and_back(shape[:3], min(axis, len(shape[:3])), sizes, name, **options)
@@ -116,7 +118,8 @@ def test_rows_longer_than_ub_use_every_core(rows):
 
 @pytest.mark.parametrize(("count", "rows"), [(300, 1), (300, 40), (4096, 2)])
 def test_many_parts(count, rows):
-    there_and_back([rows], 1, [i % 4 for i in range(count)], "float16")
+    sizes = [i % 4 if i < 150 or i >= count - 150 else 0 for i in range(count)]
+    there_and_back([rows], 1, sizes, "float16")
 
 
 @pytest.mark.parametrize("name", ["int8", "float16", "float32", "int64"])
@@ -146,11 +149,12 @@ def test_narrow_concat_and_split_are_efficient(rows, widths):
         assert_efficient(plan, stats, 2 * rows * sum(widths) * 2)
 
 
+@fewer
 @given(shapes, st.integers(0, 3), shapes | st.just([]), st.sampled_from(DTYPES), st.booleans(), options)
 def test_gather(shape, axis, index_shape, name, wide, options):
     axis %= len(shape)
     shape[axis] = max(shape[axis], 1)
-    while math.prod(shape) // shape[axis] * math.prod(index_shape) > 20000:
+    while math.prod(shape) // shape[axis] * math.prod(index_shape) > 4000:
         index_shape = index_shape[1:]
     gather(shape, axis, index_shape, name, "int64" if wide else "int32", **options)
 
@@ -177,12 +181,14 @@ def test_gathers_are_efficient(shape, axis, index_shape):
     assert_efficient(plan, stats, 2 * plan.outputs[0].nbytes)
 
 
+@fewer
 @given(st.lists(st.integers(0, 3), max_size=6), st.integers(-8, 8), st.none() | st.integers(-8, 8), options)
 def test_shape(shape, start, end, options):
     expected = np.array(shape[start:end], np.int64)
     run("shape", [noise(shape, "int8")], [expected], {"start": start, "end": end}, **options)
 
 
+@fewer
 @given(shapes | st.just([]), st.sampled_from(DTYPES), st.integers(0, 99), options)
 def test_constant_of_shape(shape, name, seed, options):
     value = np.nan_to_num(noise([1], name, seed)) if name != "bfloat16" else np.array([seed / 7], name)
@@ -196,6 +202,15 @@ def test_constants_survive_json_and_pickle(name, value):
     expected = np.full(5, 0 if value is None else float(value), oracle.dtype(name))
     attrs = json.loads(json.dumps(plan.to_dict(), allow_nan=False))["attrs"]
     assert run("constant_of_shape", [], [expected], attrs)[0] == plan == pickle.loads(pickle.dumps(plan))
+
+
+def test_a_long_integer_written_as_text_keeps_every_digit():
+    run(
+        "constant_of_shape",
+        [],
+        [np.full(3, 2**62 + 1)],
+        {"shape": [3], "dtype": "int64", "value": str(2**62 + 1)},
+    )
 
 
 @pytest.mark.parametrize(

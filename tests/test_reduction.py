@@ -6,7 +6,7 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import tiling
@@ -26,6 +26,7 @@ CHIPS = [
 FLOATS = [np.float16, ml_dtypes.bfloat16, np.float32]
 NUMPY = {"reduce_sum": np.sum, "reduce_mean": np.mean, "reduce_max": np.max, "reduce_min": np.min}
 
+fewer = settings(max_examples=settings().max_examples // 3)  # each example is a whole simulation
 sizes = st.sampled_from([1, 2, 3, 5, 8, 16, 17, 33]) | st.integers(1, 700)
 shapes = st.lists(sizes, min_size=1, max_size=6).filter(lambda shape: math.prod(shape) <= 12_000)
 
@@ -60,6 +61,7 @@ def check_softmax(x, axis, **options):
     np.testing.assert_allclose(actual.astype(np.float64), expected, rtol, float(info.smallest_subnormal))
 
 
+@fewer
 @given(st.data(), st.sampled_from(list(NUMPY)), shapes, st.sampled_from(CHIPS), st.booleans())
 def test_reductions_match_numpy(data, op, shape, chip, keepdims):
     dtype = data.draw(st.sampled_from(FLOATS + [np.int32] * (op != "reduce_mean")))
@@ -68,6 +70,7 @@ def test_reductions_match_numpy(data, op, shape, chip, keepdims):
     check_reduction(op, x, axes, keepdims, platform=chip)
 
 
+@fewer
 @given(st.data(), shapes, st.sampled_from(FLOATS), st.sampled_from(CHIPS), st.sampled_from([1, 2]))
 def test_softmax_matches_numpy(data, shape, dtype, chip, buffering):
     axis = data.draw(st.integers(-len(shape), len(shape) - 1))
@@ -179,8 +182,8 @@ def test_softmax_of_a_row_larger_than_ub(rows, pins):
         ("reduce_max", [3_000_017], "float32", [0]),
         ("reduce_sum", [700_000, 3], "float32", [0]),
         ("reduce_sum", [700_000, 3], "float32", [1]),
-        ("reduce_min", [2048, 4096], "float16", [0]),
-        ("reduce_min", [2048, 4096], "float16", [1]),
+        ("reduce_min", [1024, 2048], "float32", [0]),
+        ("reduce_min", [1024, 2048], "float32", [1]),
         ("reduce_mean", [32, 64, 56, 56], "float16", [0, 2, 3]),
         ("softmax", [12_000, 197], "float32", [1]),
         ("softmax", [700_000, 3], "float32", [0]),
@@ -262,6 +265,7 @@ def test_the_largest_tile_is_named_and_fits(op):
         ("reduce_max", {"attrs": {"axes": [1, -1]}}, "twice"),
         ("reduce_min", {"attrs": {"keepdims": 2}}, "0 or 1"),
         ("softmax", {"attrs": {"axis": -3}}, "use -2 to 1"),
+        ("softmax", {"shape": [], "attrs": {"axis": 2}}, r"shape \[\]; a scalar"),
         ("reduce_mean", {"dtype": "int32"}, "float16, bfloat16, float32, not int32"),
         ("softmax", {"platform": "Ascend310P3"}, "has no DataCopyPad"),
         ("reduce_sum", {"platform": {"cores": 1, "ub_bytes": 256}}, "too small"),

@@ -132,6 +132,7 @@ def test_huge_tensors_plan_and_locate():
         ({"attrs": {"k": 6001}}, r"at most 6000, the length of axis 1 of \[2, 6000\], not 6001"),
         ({"attrs": {"k": 4096}}, "the largest that fits is 4095"),
         ({"attrs": {"k": 1, "axis": 2}}, "axis 2 is out of range"),
+        ({"shape": [2, 0]}, r"axis 1 of \[2, 0\] is empty"),
         ({"shape": []}, "a scalar has no axis"),
         ({"shape": [2**31]}, "32-bit indices"),
         ({"dtype": "int32"}, "not int32"),

@@ -89,6 +89,18 @@ def test_rows_of_31_32_and_33_bytes(rows, row):
     assert_same(moved("slice", x, {"cores": 1}, starts=[1], ends=[2**63 - 1], axes=[-1]), x[:, 1:])
 
 
+@pytest.mark.parametrize("count", [255, 256, 4095, 4096, 65536])
+def test_counts_at_instruction_limits_on_one_core(count):
+    x, chip = np.arange(3 * count, dtype=np.int32).reshape(count, 3), {"cores": 1, "ub_bytes": 196352}
+    assert_same(moved("transpose", x, chip), x.T)
+    assert_same(moved("slice", x, chip, starts=[1], ends=[3], axes=[1]), x[:, 1:])
+
+
+def test_a_refusal_names_no_dtype_that_the_user_did_not_give():
+    with pytest.raises(tiling.TilingError, match=r"no Gather.*which transpose needs"):
+        tiling.plan("transpose", [40, 32], "float32", "Ascend910A")
+
+
 def test_slice_clamps_as_onnx_does():
     x = np.arange(10, dtype=np.int32)
     assert moved("slice", x, TINY, starts=[100], ends=[-100], steps=[-3]).tolist() == [9, 6, 3, 0]
@@ -146,6 +158,7 @@ def test_large_tensors_move_once_and_in_long_pieces(op, shape, attrs):
         ("transpose", {"perm": [0, 1, 3]}, "axis 3 is out of range"),
         ("slice", {"starts": [0, 1], "ends": [1]}, r"\[1\] must be as long as starts"),
         ("slice", {"starts": [0], "ends": [1], "steps": [0]}, "a step cannot be 0"),
+        ("slice", {"starts": [0] * 4, "ends": [1] * 4}, "starts: .* more values than the shape"),
         ("slice", {"ends": [1]}, r"attrs\.starts"),
         ("fused", {"expr": "transpose(x0 + 1, [2, 1, 0])"}, "column 1: transpose applies to an input itself"),
         ("fused", {"expr": "transpose(x0, [1, 0])"}, "must name each axis"),

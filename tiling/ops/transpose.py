@@ -41,6 +41,9 @@ class Sliced(NamedTuple):
                 raise TilingError(
                     f"attrs.{name}", f"{list(values)} must be as long as starts, {list(self.starts)}"
                 )
+        if count > len(shape):
+            reason = f"{list(self.starts)} has more values than the shape {list(shape)} has axes"
+            raise TilingError("attrs.starts", reason)
         if 0 in steps:
             raise TilingError("attrs.steps", f"a step cannot be 0, as in {list(steps)}")
         slices = [slice(None)] * len(shape)

@@ -23,10 +23,10 @@ from tiling.ops.elementwise.kernel import Writer, copy_program
 from tiling.ops.elementwise.layout import Layout, Mode
 from tiling.ops.elementwise.views import Operands
 from tiling.ops.flat import FlatVariant, choose_tile, largest_tile, same_bits, split_fields
+from tiling.ops.refusals import check_chip
+from tiling.ops.sizing import CORE_BYTES, most_gathered
 from tiling.plans import AnySize, Plan, Settings, Variant, Verdict
 
-CORE_BYTES = 4096  # less work than this does not pay for starting one more core
-GATHER_ELEMENTS = 255 * 64  # its count form has at most 255 repeats
 KEYED_OPERANDS = 4  # so that a key has at most 15 digits, and survives JSON
 
 
@@ -49,22 +49,15 @@ class Elementwise(Variant):
             return copy_program(name, self.formula, platform, self.buffering)
         return Writer(self.formula, self.layout, platform, self.buffering).program(name)
 
-    @cached_property
-    def _unfit(self) -> tuple[str, str] | None:
-        platform = self.settings.platform
-        what = f"{self.settings.op} of {', '.join(dict.fromkeys(self.formula.dtypes))}"
-        if lacking := hardware.missing(self.program, platform):
-            return "platform", f"{platform.name} has no {', no '.join(lacking[:4])}, which {what} needs"
-        if (count := sum(buffer.count for buffer in self.program.buffers)) > hardware.MAX_BUFFERS:
-            reason = (
-                f"keeps too many values alive: {count} buffers, where a kernel has {hardware.MAX_BUFFERS}"
-            )
-            return "attrs.expr", f"{reason}; split it in two"
-        return None
-
     def refuse_if_unfit(self) -> None:
-        if self._unfit:
-            raise TilingError(*self._unfit)
+        what = self.settings.op
+        # Data that is only moved goes as words, whose type is not the user's.
+        if len(self.formula.nodes) > 1:
+            what += f" of {', '.join(dict.fromkeys(self.formula.dtypes))}"
+        check_chip(self.program, self.settings.platform, what, padded=False)
+        if (count := sum(buffer.count for buffer in self.program.buffers)) > hardware.MAX_BUFFERS:
+            reason = f"{count} buffers, where a kernel has {hardware.MAX_BUFFERS}; split it in two"
+            raise TilingError("attrs.expr", f"keeps too many values alive: {reason}")
 
     @cached_property
     def _room(self) -> tuple[int, int, int]:
@@ -74,7 +67,7 @@ class Elementwise(Variant):
         unit = max(
             PITCH if self.layout.loops else 32 // self.narrowest, REPEAT_BYTES // min(compared, default=256)
         )
-        most = GATHER_ELEMENTS if self.layout.inner else limits.COPY_BYTES // 16
+        most = most_gathered() if self.layout.inner else limits.COPY_BYTES // 16
         largest, least_bytes = largest_tile(self.program, self.settings.platform, unit, most)
         return largest, unit, least_bytes
 

@@ -16,13 +16,12 @@ from tiling.core.shapes import Shape, TensorSpec
 from tiling.ops.axes import axis_attr, axis_of, integer_attr, integers_attr
 from tiling.ops.flat import same_bits
 from tiling.ops.movement.concat_kernel import AXES, CAPACITIES, Writer, capacity_for
-from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable, cores_for, most_rows
-from tiling.ops.movement.tables import PIECES, TILE_UNIT, most_gathered
+from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable
+from tiling.ops.movement.tables import PIECES, TILE_UNIT
 from tiling.ops.operator import Operator, Tensors
+from tiling.ops.sizing import SHORT_BURST_BYTES, SHORT_COPY_BYTES, cores_for, most_gathered, most_rows
 from tiling.plans import Plan, Settings, Verdict
 
-NARROW_BYTES = 128  # parts that average less are packed
-SHORT_COPY_BYTES = 2048  # a shorter copy wastes most of its time on starting
 BOX_ROW_BYTES = 1024  # a strided box is at least this wide, and as wide as four average parts
 
 
@@ -41,7 +40,7 @@ class Parted(GridVariant):
         if not self.packed:
             return self.tile_within(self.block, limits.COPY_BYTES // self.dtype.itemsize)
         try:
-            return self.tile_within(TILE_UNIT, most_gathered(self.dtype))
+            return self.tile_within(TILE_UNIT, most_gathered(self.dtype.itemsize))
         except TilingError:
             return 0  # the strided variant needs less UB, and has the last word on a pin
 
@@ -76,7 +75,7 @@ def _packed_axes(variant: Parted, rows: int, widths: list[int], cores: int) -> l
     unit = max(variant.block, PIECES)
     wide, tall = columns, variant.tile // columns // unit * unit
     if tall < rows and 2 * tall * columns * itemsize < SHORT_COPY_BYTES * (len(widths) + 1):
-        few = max(NARROW_BYTES // itemsize, *widths)
+        few = max(SHORT_BURST_BYTES // itemsize, *widths)
         # A box takes the parts that end in its columns, and the first of them may start earlier.
         taller = variant.tile // round_up(few + max(widths) - 1, variant.block) // unit * unit
         if taller > tall:
@@ -95,7 +94,7 @@ def _strided_axes(variant: Parted, rows: int, widths: list[int], cores: int) -> 
     wide = max(BOX_ROW_BYTES // itemsize, 4 * columns // len(widths), tile // rows)
     wide = min(round_up(min(wide, columns, share), block), tile)
     fitting = tile // round_up(min(wide, max(widths)), block)
-    tall = min(fitting, most_rows(variant.settings, columns * itemsize), max(share // wide, 1))
+    tall = min(fitting, most_rows(variant.settings.platform, columns * itemsize), max(share // wide, 1))
     return balanced([Axis(rows, tall), Axis(columns, wide, block)], cores)
 
 
@@ -107,7 +106,7 @@ def _plan(settings: Settings, inputs: Tensors, outputs: Tensors, joined: TensorS
     filled = [width for width in widths if width]
     columns, cores = sum(widths), cores_for(settings, joined.nbytes)
     bare, axes = settings._replace(attrs=FrozenDict(), cores=None), None
-    if rows > 1 and columns * dtype.itemsize < NARROW_BYTES * len(filled):
+    if rows > 1 and columns * dtype.itemsize < SHORT_BURST_BYTES * len(filled):
         variant = _variant(bare, dtype, len(parts), True)
         axes = _packed_axes(variant, rows, filled, cores)
     if axes is None:

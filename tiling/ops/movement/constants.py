@@ -3,6 +3,7 @@
 import math
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from numbers import Complex
 from typing import Any
@@ -27,11 +28,11 @@ from tiling.ops.movement.grid import (
     balanced,
     boxes,
     check_movable,
-    cores_for,
     grid_fields,
 )
 from tiling.ops.operator import Attr, Operator, Tensors, dtype_attr
 from tiling.ops.shares import struct_of
+from tiling.ops.sizing import cores_for
 from tiling.plans import Plan, Settings, Verdict
 
 AXES = ("element",)
@@ -140,6 +141,8 @@ def _number(value: Any) -> Any:
     """Text stands for the numbers that JSON lacks."""
     if not isinstance(value, str):
         return value
+    with suppress(ValueError):
+        return int(value) or float(value)  # float would round a long integer, and int lose the sign of "-0"
     return complex(value) if "j" in value else float(value)
 
 
@@ -178,9 +181,8 @@ def _element(number: Any, dtype: DType) -> tuple[Any, bytes]:
             return str(number), b"".join(halves)
         if dtype.is_float and not number.imag:
             number = float(number.real)
-            return number if math.isfinite(number) else str(number), _float_bytes(
-                number, dtype, dtype.itemsize
-            )
+            plain = number if math.isfinite(number) else str(number)
+            return plain, _float_bytes(number, dtype, dtype.itemsize)
         if not dtype.is_float and (whole := int(number.real)) == number and whole in dtype.values:
             return whole, whole.to_bytes(dtype.itemsize, "little", signed=dtype.kind == "i")
     except (OverflowError, ValueError):

@@ -1,7 +1,6 @@
 """Plans Gather: row by row from GM, or inside UB where rows are narrow and their source fits."""
 
 import math
-from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -17,9 +16,10 @@ from tiling.kernel.expr import evaluator
 from tiling.ops.axes import axis_attr, axis_of
 from tiling.ops.flat import choose_tile, same_bits
 from tiling.ops.movement.gather_kernel import AXES, Writer
-from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable, cores_for, most_rows
-from tiling.ops.movement.tables import TILE_UNIT, most_gathered
+from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable
+from tiling.ops.movement.tables import TILE_UNIT
 from tiling.ops.operator import Operator, Tensors
+from tiling.ops.sizing import cores_for, last, most_gathered, most_rows
 from tiling.plans import Plan, Settings, Verdict
 
 INDEX_DTYPES = (INT32, INT64)
@@ -52,7 +52,7 @@ class Gathering(GridVariant):
     def most(self, limit: int, fields: Callable[[int], dict[str, int]]) -> int:
         """The largest number up to `limit` whose fields fit UB, or 0."""
         room = self.settings.platform.ub_bytes
-        return bisect_right(range(1, limit + 1), room, key=lambda number: self.taken(fields(number)))
+        return last(range(1, limit + 1), lambda number: self.taken(fields(number)) <= room)
 
     @cached_property
     def row_tile(self) -> int:
@@ -87,11 +87,11 @@ _variant = lru_cache(maxsize=256)(Gathering)
 def _row_axes(variant: Gathering, sizes: Sizes, cores: int) -> list[Axis]:
     """A box takes a load for each index and a store for each outer, so it has about as many of both."""
     outer, axis, indices, inner = sizes
-    settings, block, row_bytes = variant.settings, variant.block, inner * variant.dtype.itemsize
+    platform, block, row_bytes = variant.settings.platform, variant.block, inner * variant.dtype.itemsize
     share = ceil_div(outer * indices * inner, cores)
     pitch = min(round_up(min(inner, share), block), variant.row_tile)
-    rows = min(variant.row_tile // pitch, most_rows(settings, row_bytes), max(share // inner, 1))
-    outers = min(outer, max(math.isqrt(rows), rows // indices), most_rows(settings, axis * row_bytes))
+    rows = min(variant.row_tile // pitch, most_rows(platform, row_bytes), max(share // inner, 1))
+    outers = min(outer, max(math.isqrt(rows), rows // indices), most_rows(platform, axis * row_bytes))
     return balanced([Axis(outer, outers), Axis(indices, rows // outers), Axis(inner, pitch, block)], cores)
 
 
@@ -103,7 +103,7 @@ def _ub_fields(settings: Settings, sizes: Sizes, outers: int, count: int) -> dic
 def _ub_axes(variant: Gathering, sizes: Sizes, cores: int) -> list[Axis] | None:
     """Several outers with all the indices, or one outer with some: either way one burst of y."""
     outer, axis, indices, inner = sizes
-    settings, largest = variant.settings, most_gathered(variant.dtype) // TILE_UNIT * TILE_UNIT
+    settings, largest = variant.settings, most_gathered(variant.dtype.itemsize) // TILE_UNIT * TILE_UNIT
     tile, sources = settings.tile or largest, SOURCE_BYTES // (axis * inner * variant.dtype.itemsize)
     if tile > largest or tile % TILE_UNIT or not sources:
         return None
@@ -146,9 +146,8 @@ def _gather(settings: Settings, inputs: Tensors) -> Plan:
     variant = _variant(bare, x.dtype, indices.dtype, False)
     if y.elements and settings.platform.arch not in hardware.NO_FLAG_PAIRS:
         inside = _variant(bare, x.dtype, indices.dtype, True)
-        if (axes := _ub_axes(inside, sizes, cores)) and _source_bytes(
-            x, sizes, axes[1].boxes, cores
-        ) < by_rows:
+        axes = _ub_axes(inside, sizes, cores)
+        if axes and _source_bytes(x, sizes, axes[1].boxes, cores) < by_rows:
             values = _ub_fields(settings, sizes, axes[0].extent, axes[1].extent)
             return inside.plan(settings, inputs, (y,), axes, cores, axisNum=length, **values)
     axes = _row_axes(variant, sizes, cores) if y.elements else [Axis(0, 1)] * 3

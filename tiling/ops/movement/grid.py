@@ -9,17 +9,16 @@ from tiling.core.dtypes import ALL, DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.partition import ceil_div, owner, round_up
-from tiling.kernel import hardware
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, field, minimum, select
 from tiling.kernel.program import Program
 from tiling.ops.flat import choose_tile, largest_tile
 from tiling.ops.operator import Tensors
+from tiling.ops.refusals import check_chip
 from tiling.ops.shares import Shares, deal, fields_of
 from tiling.plans import Plan, Settings, Variant
 
 MOVABLE = tuple(dtype for dtype in ALL if dtype.itemsize <= 8)
-CORE_BYTES = 4096  # less work than this does not pay for starting one more core
 BOXES = Shares("box")
 TILE = field("tileDataNum")
 
@@ -27,16 +26,6 @@ TILE = field("tileDataNum")
 def check_movable(op: str, dtype: DType, argument: str) -> None:
     if dtype not in MOVABLE:
         raise TilingError(argument, f"{op} takes dtypes of 1, 2, 4 or 8 bytes; {dtype} has {dtype.itemsize}")
-
-
-def cores_for(settings: Settings, nbytes: int) -> int:
-    return max(min(settings.core_limit, nbytes // CORE_BYTES), 1)
-
-
-def most_rows(settings: Settings, pitch_bytes: int) -> int:
-    """How many rows one copy can take, if they lie this far apart in GM."""
-    reach = hardware.copy_limits(settings.platform, padded=True).gm_gap_bytes
-    return hardware.MAX_ROWS if pitch_bytes <= reach else 1
 
 
 def pitch_of(rows: Scalar, pitch: Scalar, count: Scalar) -> Any:
@@ -101,11 +90,7 @@ class GridVariant(Variant):
     def __init__(self, settings: Settings, dtype: DType, number: int, program: Program) -> None:
         self.settings, self.dtype, self._program = settings, dtype, program
         self.key, self.buffering = 100 * number + MOVABLE.index(dtype) + 1, settings.buffering or 2
-        platform = settings.platform
-        if lacking := hardware.missing(program, platform) if platform.has_datacopypad else ["DataCopyPad"]:
-            raise TilingError(
-                "platform", f"{platform.name} has no {', no '.join(lacking)}, which {settings.op} needs"
-            )
+        check_chip(program, settings.platform, settings.op)
 
     @property
     def program(self) -> Program:

@@ -8,7 +8,6 @@ from tiling.core.partition import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar, minimum
-from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.lanes import Temporaries, Value
 from tiling.kernel.program import Ref
 from tiling.ops.movement.grid import TILE
@@ -20,11 +19,6 @@ TILE_UNIT = 64  # a piece of float32 lanes is then whole blocks
 def word_of(dtype: DType) -> DType:
     """Gather moves 16 or 32 bits: a byte travels as float16, which holds it exactly, and 8 B as two words."""
     return {1: FLOAT16, 2: UINT16}.get(dtype.itemsize, UINT32)
-
-
-def most_gathered(dtype: DType) -> int:
-    """The elements of 255 repeats, the limit of Gather's count form."""
-    return 255 * REPEAT_BYTES // max(dtype.itemsize, 2)
 
 
 class Offsets(Arithmetic):

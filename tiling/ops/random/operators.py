@@ -13,32 +13,30 @@ from tiling.core.errors import TilingError, show, whole
 from tiling.core.frozen import FrozenDict
 from tiling.core.partition import INTS, split
 from tiling.core.shapes import TensorSpec, shape_of
-from tiling.kernel import hardware
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.program import Program
 from tiling.ops.axes import flag_attr
+from tiling.ops.elementwise.boxes import LINE_BYTES
 from tiling.ops.flat import FlatVariant, choose_tile, largest_tile, split_fields
 from tiling.ops.operator import Attr, Operator, Tensors, finite_number, number_attr
 from tiling.ops.random import kernel, threefry
 from tiling.ops.random.kernel import Form, Kind
+from tiling.ops.refusals import check_chip, check_dtype
+from tiling.ops.sizing import CORE_ELEMENTS, cores_for
 from tiling.plans import Plan, Settings, Verdict
 
-LINE_BYTES = 512
-CORE_ELEMENTS = 1024  # less work than this does not pay for starting one more core
 # Bits after the point, and the lowest and highest exponent of a normal number.
 _FORMATS = {FLOAT16: (10, -14, 15), BFLOAT16: (7, -126, 127), FLOAT32: (23, -126, 127)}
 
 
 class Random(FlatVariant):
-    def __init__(self, form: Form, platform: Platform, buffering: int) -> None:
+    def __init__(self, op: str, form: Form, platform: Platform, buffering: int) -> None:
         self.form, self.buffering = form, buffering
         like = ALL.index(form.like) + 1 if form.like else 0
         self.key = 1000 * like + 100 * form.kind + 10 * form.mask + FLOATS.index(form.dtype) + 1
         self._program = kernel.program(form, platform, buffering)
-        self.lacking = (
-            hardware.missing(self._program, platform) if platform.has_datacopypad else ["DataCopyPad"]
-        )
+        check_chip(self._program, platform, f"{op} of {form.dtype}")
         self.narrowest = 1 if form.mask else form.dtype.itemsize
         # Compares takes whole repeats.
         self.step = (
@@ -69,17 +67,14 @@ _variant = lru_cache(maxsize=256)(Random)
 
 def _plan(settings: Settings, inputs: Tensors, outputs: Tensors, form: Form, **own: float) -> Plan:
     platform, elements = settings.platform, outputs[0].elements
-    variant = _variant(form, platform, settings.buffering or 2)
-    if variant.lacking:
-        needs = f"which {settings.op} of {form.dtype} needs"
-        raise TilingError("platform", f"{platform.name} has no {', no '.join(variant.lacking)}, {needs}")
+    variant = _variant(settings.op, form, platform, settings.buffering or 2)
     if not variant.largest and settings.buffering is None:
-        variant = _variant(form, platform, 1)
+        variant = _variant(settings.op, form, platform, 1)
     line, largest = LINE_BYTES // variant.narrowest, variant.largest
     tile = choose_tile(
         settings, largest // line * line or largest, largest, variant.step, variant.least_bytes
     )
-    cores = max(min(settings.core_limit, elements // CORE_ELEMENTS), 1)
+    cores = cores_for(settings, elements, CORE_ELEMENTS)
     partition = split(INTS, elements, line, cores, tile, trim=True, fill_big=False)
     stream = {
         "firstCounter": settings.attrs["offset"],
@@ -94,12 +89,6 @@ def _plan(settings: Settings, inputs: Tensors, outputs: Tensors, form: Form, **o
         partition,
         FrozenDict({**split_fields(partition), **stream, **floats}),
     )
-
-
-def _float_type(op: str, dtype: DType, argument: str) -> DType:
-    if dtype not in FLOATS:
-        raise TilingError(argument, f"{op} works in {', '.join(FLOATS)}, not in {dtype}")
-    return dtype
 
 
 def _at_least(number: float, dtype: DType) -> float:
@@ -129,9 +118,11 @@ def _extremes(low: float, high: float, dtype: DType) -> tuple[float, float]:
 def _uniform(settings: Settings, inputs: Tensors) -> Plan:
     attrs, like = settings.attrs, inputs[0] if inputs else None
     shape, dtype = (like.shape, attrs["dtype"] or like.dtype) if like else (attrs["shape"], attrs["dtype"])
-    form = Form(
-        Kind.UNIFORM, _float_type(settings.op, dtype, "attrs.dtype"), like=like.dtype if like else None
-    )
+    if like and not attrs["dtype"] and dtype not in FLOATS:
+        reason = f"the input is {dtype}, so the output needs a dtype of its own: {', '.join(FLOATS)}"
+        raise TilingError("attrs.dtype", reason)
+    check_dtype(settings.op, dtype, FLOATS, "attrs.dtype")
+    form = Form(Kind.UNIFORM, dtype, like=like.dtype if like else None)
     low, high = attrs["low"], attrs["high"]
     least, greatest = _extremes(low, high, dtype)
     own = {"halfLow": low / 2, "halfSpan": (high - low) / 2, "least": least, "greatest": greatest}
@@ -141,7 +132,8 @@ def _uniform(settings: Settings, inputs: Tensors) -> Plan:
 def _dropout(settings: Settings, inputs: Tensors) -> Plan:
     (x,), attrs, steps = inputs, settings.attrs, 2**threefry.FRACTION_BITS
     ratio, mask = attrs["ratio"] * attrs["training_mode"], bool(attrs["mask"])
-    form = Form(Kind.TRAINING if ratio else Kind.INFERENCE, _float_type(settings.op, x.dtype, "dtype"), mask)
+    check_dtype(settings.op, x.dtype, FLOATS)
+    form = Form(Kind.TRAINING if ratio else Kind.INFERENCE, x.dtype, mask)
     outputs = (x, TensorSpec(x.shape, BOOL)) if mask else (x,)
     return _plan(
         settings, inputs, outputs, form, threshold=math.ceil(ratio * steps) / steps, scale=1 / (1 - ratio)

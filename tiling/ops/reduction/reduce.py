@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tiling.core.dtypes import FLOAT32, INT32, DType
+from tiling.core.dtypes import FLOAT32, FLOATS, INT32, DType
 from tiling.core.partition import ceil_div, owner, round_up
 from tiling.core.shapes import TensorSpec, shape_of
 from tiling.kernel.arithmetic import rounded
@@ -17,7 +17,8 @@ from tiling.ops.reduction import boxes
 from tiling.ops.reduction.boxes import LANES, Cut, Pairs
 from tiling.ops.reduction.kernel import Layout
 from tiling.ops.reduction.reduce_kernel import STRIPS, ReduceKernel
-from tiling.ops.reduction.variant import FLOATS, Folding, Work, check_dtype, layout_of
+from tiling.ops.reduction.variant import Folding, Work, layout_of
+from tiling.ops.refusals import check_dtype
 from tiling.plans import Plan, Settings, Verdict
 
 # The tile of this layout fits every other, so the largest pin does not depend on the shape.

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from tiling.core.dtypes import FLOATS
 from tiling.core.partition import ceil_div, owner, round_up
 from tiling.core.shapes import Shape, TensorSpec
 from tiling.kernel.program import Program
@@ -13,17 +14,19 @@ from tiling.ops.reduction import boxes
 from tiling.ops.reduction.boxes import LANES, UNIT, Cut, Pairs
 from tiling.ops.reduction.kernel import Layout
 from tiling.ops.reduction.softmax_kernel import SoftmaxKernel
-from tiling.ops.reduction.variant import FLOATS, Folding, Work, check_dtype, layout_of
+from tiling.ops.reduction.variant import Folding, Work, layout_of
+from tiling.ops.refusals import check_dtype
 from tiling.plans import Plan, Settings, Verdict
 
 # A streamed layout has as many buffers, and a cache in whatever they leave of UB.
 HUNGRIEST = Layout(1, 1, strided=False, streamed=False, parted=False)
-SHORT_COPY_BYTES = 2304  # the smallest tile tried: copies still average 2 KiB, and the cache is largest
+SHORT_TILE_BYTES = 2304  # the smallest tile tried: copies still average 2 KiB, and the cache is largest
 
 
 def _axis(settings: Settings, shape: Shape) -> int:
     """A scalar is one row of one element."""
-    return axis_of(settings.attrs["axis"], shape or (1,))
+    axis = settings.attrs["axis"]
+    return 0 if not shape and axis in (0, -1) else axis_of(axis, shape)
 
 
 class Softmax(Folding):
@@ -68,7 +71,7 @@ class Choice(NamedTuple):
 
 def _choices(settings: Settings, pairs: Pairs, hungriest: Softmax, cores: int) -> Iterator[Choice]:
     (largest, element_bytes), itemsize = hungriest.room, hungriest.dtype.itemsize
-    short = min(SHORT_COPY_BYTES // itemsize, largest)
+    short = min(SHORT_TILE_BYTES // itemsize, largest)
     for most in dict.fromkeys([largest] if settings.tile else [largest, min(2 * short, largest), short]):
         for cut in boxes.cuts(pairs, most, cores):
             # All parts' maxima, and then their sums, come in through the queue as float32.

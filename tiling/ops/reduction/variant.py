@@ -4,23 +4,20 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT32, DType
-from tiling.core.errors import TilingError
+from tiling.core.dtypes import FLOATS, INT32, DType
 from tiling.core.findings import Finding
 from tiling.core.partition import ceil_div
 from tiling.core.shapes import TensorSpec
-from tiling.kernel import hardware
 from tiling.ops import shares
+from tiling.ops.elementwise.boxes import BURST_COST, COPY_COST
 from tiling.ops.flat import choose_tile, largest_tile
 from tiling.ops.reduction.boxes import UNIT, Cut, fold_fields
 from tiling.ops.reduction.kernel import BOXES, Layout
+from tiling.ops.refusals import check_chip
+from tiling.ops.sizing import CORE_BYTES, SHORT_BURST_BYTES, SHORT_COPY_BYTES, cores_for, most_gathered
 from tiling.plans import Plan, Settings, Variant
 
-FLOATS = (FLOAT16, BFLOAT16, FLOAT32)
-GATHER_ELEMENTS = 255 * 64  # its count form has at most 255 repeats
-CORE_BYTES = 4096  # less work than this does not pay for starting one more core
-# In bytes that could have moved instead: starting a copy, each contiguous piece of it, and a SyncAll.
-COPY_COST, BURST_COST, SYNC_COST = 512, 64, 4096
+SYNC_COST = 4096  # of a SyncAll, in bytes that could have moved instead
 
 
 def layout_of(cut: Cut) -> Layout:
@@ -42,8 +39,8 @@ class Work(NamedTuple):
         misses = (
             6 * cut.boxes < 5 * cores,
             self.bytes > 1.24 * least_bytes,
-            self.bytes < 2048 * self.copies,
-            self.bytes < 128 * self.bursts,
+            self.bytes < SHORT_COPY_BYTES * self.copies,
+            self.bytes < SHORT_BURST_BYTES * self.bursts,
         )
         return float(total * busiest + SYNC_COST * (cut.parts > 1)) * 2.0 ** sum(misses)
 
@@ -61,21 +58,13 @@ class Folding(Variant):
     def room(self) -> tuple[int, int]:
         """The tile, and the bytes of UB that each of its elements takes. Refuses a chip that falls short."""
         settings, platform = self.settings, self.settings.platform
-        if (
-            lacking := hardware.missing(self.program, platform)
-            if platform.has_datacopypad
-            else ["DataCopyPad"]
-        ):
-            what = f"{settings.op} of {self.dtype}"
-            raise TilingError(
-                "platform", f"{platform.name} has no {', no '.join(lacking)}, which {what} needs"
-            )
-        largest, unit_bytes = largest_tile(self.program, platform, UNIT, GATHER_ELEMENTS)
+        check_chip(self.program, platform, f"{settings.op} of {self.dtype}")
+        largest, unit_bytes = largest_tile(self.program, platform, UNIT, most_gathered())
         return choose_tile(settings, largest, largest, UNIT, unit_bytes), unit_bytes // UNIT
 
     def cores_for(self, x: TensorSpec, y: TensorSpec) -> int:
         share = min(CORE_BYTES, self.room[0] * self.dtype.itemsize)
-        return max(min(self.settings.core_limit, max(x.nbytes, y.nbytes) // share), 1)
+        return cores_for(self.settings, max(x.nbytes, y.nbytes), share)
 
     def planned(self, x: TensorSpec, y: TensorSpec, cut: Cut, cores: int, own: Mapping[str, Any]) -> Plan:
         dealt = shares.deal(cut.boxes, cores)
@@ -87,8 +76,3 @@ class Folding(Variant):
 
     def findings(self, plan: Plan) -> list[Finding]:
         return []
-
-
-def check_dtype(op: str, dtype: DType, accepted: tuple[DType, ...]) -> None:
-    if dtype not in accepted:
-        raise TilingError("dtype", f"{op} takes {', '.join(accepted)}, not {dtype}")

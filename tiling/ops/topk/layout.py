@@ -1,7 +1,6 @@
 """Chooses the box, the slot width and the chunk of a TopK that fit UB."""
 
-from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,12 +10,11 @@ from tiling.core.partition import ceil_div, round_up
 from tiling.kernel import hardware
 from tiling.kernel.instructions import MAX_RUN, MAX_SORT_REPEATS, SORT_RUN
 from tiling.kernel.program import Program
+from tiling.ops.sizing import CORE_ELEMENTS, SHORT_BURST_BYTES, cores_for, last, most_rows
 from tiling.ops.topk.kernel import WIDTHS, Form, Reach, Writer
 from tiling.plans import Settings
 
 MAX_LANES = MAX_SORT_REPEATS * SORT_RUN
-BURST_BYTES = 128
-CORE_ELEMENTS = 1024  # less work than this does not pay for starting one more core
 
 
 @lru_cache(maxsize=256)
@@ -36,12 +34,10 @@ class Task(NamedTuple):
 
     @property
     def cores(self) -> int:
-        return max(min(self.settings.core_limit, self.outer * self.length * self.inner // CORE_ELEMENTS), 1)
+        return cores_for(self.settings, self.outer * self.length * self.inner, CORE_ELEMENTS)
 
     def most_rows(self, itemsize: int) -> int:
-        """Of a strided copy: one, if the gap between two would not fit its field."""
-        fits = self.inner * itemsize <= hardware.copy_limits(self.settings.platform, True).gm_gap_bytes
-        return hardware.MAX_ROWS if fits else 1
+        return most_rows(self.settings.platform, self.inner * itemsize)
 
 
 class Layout(NamedTuple):
@@ -93,13 +89,8 @@ class Layout(NamedTuple):
     def merit(self) -> tuple[int, ...]:
         """First a chunk that is not tiny beside the k records it is merged with; then bursts; then length."""
         run = self.box_inner if self.form.strided else self.box_outer * self.chunk * self.box_inner
-        return min(4 * self.chunk, self.task.k), min(run * self.task.dtype.itemsize, BURST_BYTES), self.chunk
-
-
-def last(sizes: Sequence[int], holds: Callable[[int], object]) -> int:
-    """The last of `sizes` for which something holds that fails for large ones; 0 if there is none."""
-    count = bisect_left(sizes, True, key=lambda size: not holds(size))
-    return sizes[count - 1] if count else 0
+        burst = min(run * self.task.dtype.itemsize, SHORT_BURST_BYTES)
+        return min(4 * self.chunk, self.task.k), burst, self.chunk
 
 
 def _roomiest(task: Task, buffering: int, width: int) -> Layout | None:
@@ -113,7 +104,9 @@ def _roomiest(task: Task, buffering: int, width: int) -> Layout | None:
         return whole._replace(box_outer=outers)
 
     strided, block = whole._replace(chunk=min(chunk, task.most_rows(itemsize))), 32 // itemsize
-    most = min(slots, task.inner - 1, max(task.outer * task.inner // task.cores, BURST_BYTES // itemsize))
+    most = min(
+        slots, task.inner - 1, max(task.outer * task.inner // task.cores, SHORT_BURST_BYTES // itemsize)
+    )
     sizes = [size for size in range(1, most + 1) if size < block or size % block == 0]
     inners = last(sizes, lambda size: strided._replace(box_inner=size).fits())
     return strided._replace(box_inner=inners) if inners else None

@@ -16,10 +16,12 @@ from tiling.kernel.program import Program
 from tiling.ops.axes import axis_attr, axis_of, flag_attr, integer_attr
 from tiling.ops.flat import choose_tile
 from tiling.ops.operator import Operator, Tensors
+from tiling.ops.refusals import check_chip, check_dtype
 from tiling.ops.shares import deal, fields_of
+from tiling.ops.sizing import CORE_ELEMENTS, last
 from tiling.ops.topk import layout as layouts
 from tiling.ops.topk.kernel import WIDTHS, Form, Reach
-from tiling.ops.topk.layout import CORE_ELEMENTS, MAX_LANES, Layout, Task, choose, last
+from tiling.ops.topk.layout import MAX_LANES, Layout, Task, choose
 from tiling.plans import Plan, Settings, Variant, Verdict
 
 MAX_LENGTH = 2**31 - WIDTHS[-1]  # the index in a record is an int32, for the padding of a slot too
@@ -81,9 +83,7 @@ def _layout(task: Task) -> Layout:
     """The layout for a task, or the reason why there is none."""
     settings, platform = task.settings, task.settings.platform
     plainest = layouts.program(Form(task.dtype, True, Reach.WHOLE, SORT_RUN, False), platform, 1)
-    if lacking := hardware.missing(plainest, platform):
-        wanted = f"which topk of {task.dtype} needs"
-        raise TilingError("platform", f"{platform.name} has no {', no '.join(lacking)}, {wanted}")
+    check_chip(plainest, platform, f"topk of {task.dtype}", padded=False)
     free = task._replace(settings=settings._replace(tile=None))
     if not choose(free):
         most = last(range(1, min(task.k, MAX_RUN + 1)), lambda k: choose(free._replace(k=k)))
@@ -118,10 +118,11 @@ def _segment_length(layout: Layout, boxes: int) -> int:
 
 def _plan(settings: Settings, inputs: Tensors) -> Plan:
     ((shape, dtype),), k = inputs, settings.attrs["k"]
-    if dtype not in FLOATS:
-        raise TilingError("dtype", f"topk takes {', '.join(FLOATS)}, not {dtype}")
+    check_dtype("topk", dtype, FLOATS)
     axis = axis_of(settings.attrs["axis"], shape)
     outer, length, inner = math.prod(shape[:axis]), shape[axis], math.prod(shape[axis + 1 :])
+    if not length:
+        raise TilingError("attrs.k", f"axis {axis} of {list(shape)} is empty, so it has no top {k}")
     if not 1 <= k <= length:
         wanted = f"at least 1 and at most {length}, the length of axis {axis} of {list(shape)}"
         raise TilingError("attrs.k", f"must be {wanted}, not {k}")
