@@ -3,6 +3,8 @@
 import json
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from statistics import mean, median
+from typing import Any
 
 import numpy as np
 
@@ -68,12 +70,12 @@ def held_out(rows: Sequence[Timing], key: Callable[[Timing], str]) -> np.ndarray
 
 def report(label: str, rows: Sequence[Timing], found: np.ndarray) -> list[float]:
     """Prints and returns the median and the 90th percentile of the relative error."""
-    median, p90 = np.percentile(abs(found / [row.time_us for row in rows] - 1), [50, 90])
-    print(f"  {label:32}{len(rows):4} rows, median {median:6.1%}, 90th percentile {p90:6.1%}")
-    return [median, p90]
+    middle, p90 = np.percentile(abs(found / [row.time_us for row in rows] - 1), [50, 90])
+    print(f"  {label:32}{len(rows):4} rows, median {middle:6.1%}, 90th percentile {p90:6.1%}")
+    return [middle, p90]
 
 
-def ranking(rows: Sequence[Timing], scores: Sequence[float | tuple[int, int]]) -> tuple[float, int]:
+def ranking(rows: Sequence[Timing], scores: Sequence[Any]) -> tuple[float, int]:
     """The clearly different pairs within a group: how many `scores` puts in order, and how many there are.
 
     A tie counts as half.
@@ -83,6 +85,20 @@ def ranking(rows: Sequence[Timing], scores: Sequence[float | tuple[int, int]]) -
     )
     pairs = [(a[2], b[2]) for a, b in combinations(pinned, 2) if a[1] == b[1] and b[0] > CLEARLY * a[0]]
     return sum((fast < slow) + (fast == slow) / 2 for fast, slow in pairs), len(pairs)
+
+
+def regret(rows: Sequence[Timing], scores: Sequence[Any]) -> tuple[float, int]:
+    """How much slower than its group's fastest the lowest score's tiling is, on average; and the groups."""
+    groups: dict[str, list[tuple[Any, float]]] = {}
+    for row, score in zip(rows, scores, strict=True):
+        if row.pinned:
+            groups.setdefault(row.row["group"], []).append((score, row.time_us))
+    ratios = [
+        median(time for score, time in group if score == min(group)[0]) / min(time for _, time in group)
+        for group in groups.values()
+        if len(group) > 1
+    ]
+    return mean(ratios) - 1, len(ratios)
 
 
 def plain_rule(row: Timing) -> tuple[int, int]:
@@ -106,6 +122,7 @@ def calibrate(group: str) -> Calibration:
         report(f"never fitted: {op}", own, estimates(constants, own))
     for label, scores in (("estimate", by_group.tolist()), ("plain rule", list(map(plain_rule, rows)))):
         print("  pairs in order, by the {}: {:g} of {}".format(label, *ranking(rows, scores)))
+        print("    its pick is {:.1%} slower than the fastest, over {} groups".format(*regret(rows, scores)))
     low, high = np.percentile([row.time_us for row in rows] / by_group, [5, 95])
     return Calibration(constants, len(rows), *(round(float(value), 3) for value in (*errors, low, high)))
 

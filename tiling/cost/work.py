@@ -1,7 +1,7 @@
 """Counts what a kernel does, by running its scalar code at a few iterations of each loop on a few cores.
 
-The counts are exact for a flat split, and wherever no loop is longer than WHOLE. The cost of counting does
-not grow with the tensors. A scalar that the kernel reads from its data is taken to be 0.
+The counts are exact for a flat split, and samples otherwise. The cost of counting does not grow with the
+tensors. A scalar that the kernel reads from its data is taken to be 0.
 """
 
 from collections import Counter
