@@ -53,7 +53,8 @@ def browser():
 
 
 @pytest.fixture(scope="module")
-def context(browser):
+def watched(browser):
+    """One page for all tests, since a new one takes most of a second, and what has gone wrong in it."""
     server = uvicorn.Server(uvicorn.Config(app, "127.0.0.1", 0, log_config=None))
     thread = threading.Thread(target=server.run, daemon=True)
     thread.start()
@@ -61,22 +62,24 @@ def context(browser):
         time.sleep(0.02)
     origin = f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
     with browser.new_context(base_url=origin, permissions=["clipboard-read", "clipboard-write"]) as context:
-        context.origin = origin
-        yield context
+        page, troubles = context.new_page(), []
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+        page.on("console", lambda line: "Failed to load" in line.text or troubles.append(line.text))
+        page.on("request", lambda sent: sent.url.startswith(origin + "/") or troubles.append(sent.url))
+        yield page, troubles
     server.should_exit = True
     thread.join()
 
 
 @pytest.fixture
-def page(context):
+def page(watched):
     """Every test also fails on a script error, a breach of the policy, a dialog or a foreign request."""
-    page, troubles = context.new_page(), []
-    page.on("pageerror", troubles.append)
-    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    page.on("console", lambda line: "Failed to load" in line.text or troubles.append(line.text))
-    page.on("request", lambda sent: sent.url.startswith(context.origin + "/") or troubles.append(sent.url))
+    page, troubles = watched
+    troubles.clear()
+    page.set_viewport_size({"width": 1200, "height": 700})
     yield page
-    page.close()
+    page.unroute_all()
     assert troubles == []
 
 
@@ -246,7 +249,7 @@ def test_markup_stays_text(page):
         control(panel, label).fill(good)
     expect(page.locator("#simulate")).to_be_enabled()
 
-    page.get_by_role("tab", name="Check a tiling").click()
+    visit(page, "#check")
     pasted = control(panel, "Tiling fields")
     fields = dict(re.findall(r"(\w+)=(\d+)", pasted.input_value()))
     fields["<img src>"] = fields.pop("smallTailDataNum")
@@ -267,8 +270,8 @@ def test_markup_stays_text(page):
 
 def test_a_stale_reply_is_ignored_and_a_lost_service_is_named(page):
     # Without its abort signal, the held request is really answered, after the newer one.
-    page.add_init_script("const real = fetch; fetch = (url, init) => real(url, {...init, signal: null})")
     panel = visit(page, SMALL)
+    page.evaluate("() => { const real = fetch; fetch = (url, init) => real(url, {...init, signal: null}) }")
     held = []
     page.route(
         "**/v1/plan",
@@ -289,7 +292,7 @@ def test_a_stale_reply_is_ignored_and_a_lost_service_is_named(page):
 
 
 def test_it_works_by_keyboard(page):
-    panel = visit(page, SMALL)
+    panel = visit(page)
     for key in ("Tab", "ArrowRight"):
         page.keyboard.press(key)
     expect(control(panel, "Tiling fields")).to_be_visible()

@@ -20,20 +20,21 @@ function start(catalog) {
     return location.href;
   }
 
-  function open(chosen, state) {
+  /** With no query, a tab stays as it was left. An empty one gives its first example. */
+  function open(chosen, query) {
     current = chosen;
     for (const tab of tabs) {
       tab.panel.hidden = tab !== chosen;
       Object.assign(buttonOf(tab), { ariaSelected: String(tab === chosen), tabIndex: tab === chosen ? 0 : -1 });
     }
-    if (state || !chosen.form.length) chosen.load(state);
+    if (query !== undefined || !chosen.form.length) chosen.load(query || undefined);
     writeAddress();
   }
 
   function readAddress() {
     const [, name, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
     const tab = tabs.find((each) => each.name === name);
-    open(tab ?? tabs[0], (tab && query) || undefined);
+    open(tab ?? tabs[0], tab ? query : "");
     const read = current.state;
     const unused = [...new URLSearchParams(query)].filter(([key, value]) => value && !read.has(key)).map(([key]) => key);
     if (name && !tab) notify("This link names no tab of the page, so none of it was used.");
