@@ -12,7 +12,6 @@ from tiling.core.frozen import FrozenDict
 from tiling.core.partition import ceil_div, round_up
 from tiling.core.shapes import TensorSpec
 from tiling.kernel import hardware
-from tiling.kernel.expr import evaluator
 from tiling.ops.axes import axis_attr, axis_of
 from tiling.ops.flat import choose_tile, same_bits
 from tiling.ops.movement.gather_kernel import AXES, Writer
@@ -42,12 +41,12 @@ class Gathering(GridVariant):
         number = 10 * (1 + in_ub) + INDEX_DTYPES.index(index_dtype)
         super().__init__(settings, dtype, number, writer.in_ub() if in_ub else writer.by_rows())
         self.block = settings.platform.block_bytes // dtype.itemsize
-        self._buffers = [(buffer.count, evaluator(buffer.bytes)) for buffer in self.program.buffers]
+        self._allocate = hardware.allocator(self.program)
 
     def taken(self, fields: dict[str, int]) -> int:
         """The bytes of UB that the program's buffers take."""
         block = self.settings.platform.block_bytes
-        return sum(count * round_up(size({"tiling": fields}), block) for count, size in self._buffers)
+        return sum(buffer.count * size for buffer, size in self._allocate(fields, block))
 
     def most(self, limit: int, fields: Callable[[int], dict[str, int]]) -> int:
         """The largest number up to `limit` whose fields fit UB, or 0."""
