@@ -2,6 +2,7 @@
 
 import asyncio
 import atexit
+import faulthandler
 import os
 import pickle
 import signal
@@ -12,6 +13,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from queue import LifoQueue
 from typing import IO, Any, TypeVar, cast
 
@@ -45,6 +47,14 @@ def work() -> None:
             _send(pickle.load(sys.stdin.buffer)(), results)
 
 
+def _guarded(job: Callable[[], Result], seconds: float) -> Result:
+    """The parent ends a late job. Should the parent be killed first, this does."""
+    faulthandler.dump_traceback_later(seconds + 10, exit=True)
+    result = job()
+    faulthandler.cancel_dump_traceback_later()
+    return result
+
+
 def _send(value: object, pipe: IO[bytes]) -> None:
     pickle.dump(value, pipe)
     pipe.flush()
@@ -66,7 +76,7 @@ class _Child:
         limit, start = threading.Timer(seconds, self.kill), time.monotonic()
         limit.start()
         try:
-            return self._exchange(job)
+            return self._exchange(partial(_guarded, job, seconds))
         except Lost:
             if time.monotonic() - start >= seconds:
                 raise Overtime from None
