@@ -210,3 +210,10 @@ def test_older_chips_get_it_right_or_refuse_by_name(chip):
             except tiling.TilingError as error:
                 outcome = f"{chip} has no " in str(error)
             assert outcome, (op, dtype, attrs)
+
+
+def test_gelu_holds_everywhere():
+    x = np.concatenate(
+        [np.linspace(-12, 12, 100_001), np.logspace(-30, 30, 500), -np.logspace(-30, 30, 500)]
+    ).astype(np.float32)
+    assert (abs(run("gelu", x, platform="A2") - oracle.UNARY["gelu"](wide(x))) <= 2e-7 * abs(x)).all()

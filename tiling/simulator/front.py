@@ -15,8 +15,8 @@ from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import thaw
 from tiling.core.layout import convert, int_range
 from tiling.core.shapes import TensorSpec, tensors_of
-from tiling.kernel import hardware
 from tiling.ops.operator import finite_number
+from tiling.ops.refusals import check_chip
 from tiling.planner import refuse_unknown
 from tiling.plans import Plan
 from tiling.respell import own_fields
@@ -96,10 +96,8 @@ def simulate(
     for name, value in own_kernel.items():
         if value is not None and (engine != "cpp" or source is None):
             raise TilingError(name, 'is for a kernel of your own, given as `source` with engine "cpp"')
-    if source is None and (lacking := hardware.missing(plan.variant.program, plan.platform)):
-        raise TilingError(
-            "platform", f"{plan.platform.name} has no {', no '.join(lacking)}, which this kernel needs"
-        )
+    if source is None:
+        check_chip(plan.variant.program, plan.platform, "this kernel", padded=False)
 
     output_specs = plan.outputs if outputs is None else list(tensors_of(outputs, "outputs"))
     input_specs = plan.inputs if source is None else _own_inputs(plan, inputs, outputs)

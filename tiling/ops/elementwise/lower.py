@@ -32,6 +32,22 @@ _RATIONAL = {
     ),
 }
 
+# Both forms of gelu are x / (1 + exp(x * P(x^2))), which does not cancel for negative x. For the tanh form
+# that is an identity. For the other, P is a minimax fit up to the limit, within 2e-7 of x in float32.
+_GELU_LIMIT = 5.5
+_GELU = {
+    "tanh": (-2 * math.sqrt(2 / math.pi), -2 * math.sqrt(2 / math.pi) * 0.044715),
+    "none": (
+        -1.59576786,
+        -0.0726727471,
+        7.07783111e-05,
+        1.08821165e-04,
+        -7.6881206e-06,
+        2.51287304e-07,
+        -3.27780825e-09,
+    ),
+}
+
 
 class Lowering(Arithmetic):
     def result(self, nodes: Nodes, inputs: Mapping[int, Value]) -> Value:
@@ -94,13 +110,10 @@ class Lowering(Arithmetic):
             return self._power(x, node.value)
         if op == "sigmoid":
             return self._over_one_plus_exp(1, self.binary("Mul", x, -1))
-        if node.value == "tanh":
-            # (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative x.
-            scale = -2 * math.sqrt(2 / math.pi)
-            cubic = self._polynomial((scale, scale * 0.044715), self.binary("Mul", x, x))
-            return self._over_one_plus_exp(x, self.binary("Mul", x, cubic))
-        erf = self._rational("erf", self.binary("Mul", x, math.sqrt(0.5)))
-        return self.binary("Mul", x, self._polynomial((0.5, 0.5), erf))
+        square = self.binary("Mul", x, x)
+        if node.value == "none":
+            square = self.binary("Min", square, _GELU_LIMIT**2)
+        return self._over_one_plus_exp(x, self.binary("Mul", x, self._polynomial(_GELU[node.value], square)))
 
     def _over_one_plus_exp(self, numerator: Operand, exponent: Value) -> Value:
         return self.binary("Div", numerator, self.binary("Add", self.unary("Exp", exponent), 1))

@@ -147,7 +147,7 @@ def _slack(node: Node, args: Sequence[Interval]) -> tuple[Any, Any]:
     if node.op == "pow":
         return ULPS * (abs(node.value) + (100 if node.value % 1 else 1)), TINY
     if node.op == "gelu":
-        # 1 + erf cancels for negative x, until erf is exactly -1.
+        # The error is absolute: in ONNX's own formula, 1 + erf cancels for negative x.
         return 2 * ULPS, ULPS * np.fmin(np.fmax(abs(args[0].low), abs(args[0].high)), 8) + TINY
     return (2 * ULPS, TINY) if node.op in ("exp", "log", "sigmoid", "tanh", "erf") else (ULPS / 2, 0)
 
