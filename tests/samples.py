@@ -83,7 +83,7 @@ def movement():
         plan("concat", ([9001], "float16"), axis=0),
         *(plan("gather", ([50, 13], dtype), ([7, 9], "int64")) for dtype in tiling.ops.get("gather").dtypes),
         plan("gather", ([9, 300], "float16"), ([211], "int32"), axis=1),
-        plan("shape", ([3, 4, 5], "float16")),
+        *(plan("shape", (shape, "float16")) for shape in ([3, 4, 5], [])),
         *each_dtype("constant_of_shape", RAGGED, value=1),
         *each_dtype("transpose", [5, 37, 21], perm=[2, 0, 1]),
         *each_dtype("slice", [50, 41], starts=[3, 40], ends=[47, 1], steps=[2, -3]),
@@ -98,6 +98,7 @@ def reduction():
         *(plan("reduce_sum", (shape, "float16"), axes=[axis]) for shape, axis in shapes),
         *(plan("softmax", (shape, "float32"), axis=axis) for shape, axis in shapes),
         *each_dtype("softmax", [37, 45]),
+        plan("reduce_sum", ([0, 3], "float32"), axes=[0]),
     ]
 
 

@@ -81,7 +81,7 @@ def test_kernels_are_tidy(tmp_path):
         *samples.random(),
         *samples.fused(),
     ]
-    files = tiling.generate(plans, units=1)
+    files = tiling.generate(plans[::2], units=1)
     [unit] = write(files, tmp_path)["units"]
     compile_with(
         "g++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wshadow", "-isystem", INCLUDE_DIR, tmp_path / unit

@@ -48,11 +48,12 @@ def test_ascend_c(family):
         assert_same(outcome.outputs, expected.outputs, plan)
 
 
-@pytest.mark.parametrize("flags", [OPTIMISED, SANITISED], ids=["optimised", "sanitised"])
+# Optimising takes several times as long, so it gets a part of the plans.
+@pytest.mark.parametrize(("flags", "step"), [(SANITISED, 1), (OPTIMISED, 5)], ids=["sanitised", "optimised"])
 @pytest.mark.parametrize("family", FAMILIES)
-def test_c(family, flags, tmp_path, capfd):
-    built = C(plans_of(family), tmp_path, flags)
-    for index, (plan, expected) in enumerate(zip(built.plans, runs_of(family), strict=True)):
+def test_c(family, flags, step, tmp_path, capfd):
+    built = C(plans_of(family)[::step], tmp_path, flags)
+    for index, (plan, expected) in enumerate(zip(built.plans, runs_of(family)[::step], strict=True)):
         status, outputs = built.run(index, expected.inputs)
         assert status == 0, plan
         assert_same(outputs, expected.outputs, plan)

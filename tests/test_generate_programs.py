@@ -156,3 +156,17 @@ def test_scalar_code_padding_phases_and_require(tmp_path, capfd):
     assert "KERNEL_TYPE_MIX_AIV_1_0" in text
     assert "neverRead" not in text
     assert "norThis" not in text
+
+
+def test_rows_of_whole_blocks(tmp_path):
+    k = Builder(platform_profiles.get("Ascend310P3"))
+    x, y = k.tensor("x", "input", INT32), k.tensor("y", "output", INT32)
+    rows = k.buffer("rows", 4 * 96, INT32)
+    k.copy(rows, x[8], 16, rows=3, gm_pitch=40, ub_pitch=32)
+    k.sync("MTE2", "MTE3")
+    k.copy(y, rows, 16, rows=3, gm_pitch=16, ub_pitch=32)
+    plan = planned(k, [TensorSpec((3, 40), INT32)], TensorSpec((3, 16), INT32))
+    given = np.arange(120, dtype="int32").reshape(3, 40)
+    [(expected, outcome, status)] = agree([plan], [[given]], tmp_path)
+    assert (expected.findings, outcome.findings, status) == ([], [], 0)
+    assert expected.outputs[0].tolist() == given[:, 8:24].tolist()

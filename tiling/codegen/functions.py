@@ -20,6 +20,7 @@ from tiling.kernel import hardware
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar
+from tiling.ops.refusals import check_chip
 from tiling.plans import Plan
 
 HEADER = "kernels.h"
@@ -45,8 +46,7 @@ def print_function(plan: Plan) -> Function:
     if errors := [finding for finding in plan.findings if finding.severity == "error"]:
         fault = f"{errors[0].code}: {errors[0].message.splitlines()[0]}"
         raise TilingError("target", f'"c" needs a sound plan, and this one has the error {fault}')
-    if lacking := hardware.missing(plan.variant.program, plan.platform):
-        raise TilingError("platform", f"{plan.platform.name} has no {lacking[0]}, which this kernel needs")
+    check_chip(plan.variant.program, plan.platform, plan.op, padded=False)
     return _Printer(plan).function()
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tiling.codegen.entries import Branch, Entry, signature
 from tiling.codegen.lines import plain, render, words
-from tiling.codegen.names import unused_name
+from tiling.codegen.names import unused_name, vendor_type
 from tiling.codegen.scalars import ATOM, Scalars, Text
 from tiling.core import limits
 from tiling.core.dtypes import DType
@@ -14,8 +14,6 @@ from tiling.core.partition import Math
 from tiling.core.shapes import TensorSpec
 from tiling.kernel.expr import SYMBOLS, Expr, Scalar, var
 from tiling.plans import AnySize, Plan
-
-_VENDOR_TYPES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}
 
 
 class Case(NamedTuple):
@@ -42,7 +40,7 @@ class Case(NamedTuple):
 
 
 def ge_type(dtype: DType) -> str:
-    return f"ge::DT_{_VENDOR_TYPES.get(dtype, dtype.upper())}"
+    return f"ge::{vendor_type(dtype)}"
 
 
 def _braces(items: Iterable[Any]) -> str:

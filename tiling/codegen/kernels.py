@@ -19,6 +19,7 @@ from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spelling
+from tiling.ops.refusals import check_chip
 
 # These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
 SPLIT_CORES = (2201, 3510)
@@ -72,12 +73,9 @@ class Kernel:
 
 
 def print_kernel(program: ir.Program, platform: Platform) -> Kernel:
-    lacking = hardware.missing(program, platform)
+    check_chip(program, platform, "this kernel", padded=False)
     if len(program.phases) > 1 and platform.arch not in SPLIT_CORES:
-        lacking.append("SyncAll in hardware")
-    if lacking:
-        reason = f"{platform.name} has no {', no '.join(lacking)}, which this kernel needs"
-        raise TilingError("platform", reason)
+        raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
     return _Printer(program, platform).kernel()
 
 

@@ -76,6 +76,11 @@ def unused_name(stem: str, *taken: Container[str]) -> str:
     return next(name for name in names if not any(name in group for group in taken))
 
 
+def vendor_type(dtype: DType) -> str:
+    """DT_FLOAT, DT_INT32."""
+    return "DT_" + {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}.get(dtype, dtype.upper())
+
+
 def tag(dtype: DType) -> str:
     """f16, bf16, i32, u8."""
     return f"{'bf' if dtype == 'bfloat16' else dtype.kind.replace('b', 'u')}{8 * dtype.itemsize}"

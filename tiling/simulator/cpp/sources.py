@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from tiling.codegen.names import vendor_type
 from tiling.core.dtypes import DType, dtype_of
 from tiling.core.errors import TilingError, mapping, show
 
 _UNIT_SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 _FOLDER = "source"  # keeps the user's names apart from the engine's own files
-_ORIGINAL = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16"}
 
 
 @contextmanager
@@ -77,7 +77,7 @@ def include_flags(include_dirs: Any) -> list[str]:
 
 def dtype_macros(name: str, dtype: DType) -> dict[str, str]:
     """What the vendor's build defines for a tensor: DTYPE_X and ORIG_DTYPE_X."""
-    return {name: dtype.ctype, f"ORIG_{name}": f"DT_{_ORIGINAL.get(dtype, dtype.upper())}"}
+    return {name: dtype.ctype, f"ORIG_{name}": vendor_type(dtype)}
 
 
 def checked_defines(defines: Any) -> dict[str, str]:
