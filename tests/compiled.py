@@ -39,7 +39,8 @@ class AscendC:
         plan, row = self.plans[index], self.rows[index]
         numbers = row["block_dim"], row["key"], bytes.fromhex(row["tiling_data"])
         tensors = inputs, plan.inputs, plan.outputs
-        launch = Launch(plan.platform, *numbers, plan.struct, *tensors, row["workspace_size"])
+        own_workspace = max(row["workspace_size"] - plan.platform.system_workspace_bytes, 0)
+        launch = Launch(plan.platform, *numbers, plan.struct, *tensors, own_workspace)
         return self.kernels[row["kernel"]].run(launch)
 
 

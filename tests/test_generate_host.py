@@ -140,6 +140,6 @@ def test_planned_values_serve_the_planned_shape_alone(host, plan):
 
 def test_two_phases_take_the_frameworks_workspace_and_all_their_cores(host):
     expected = launch(TWO_PHASES)
-    expected[2:4] = TWO_PHASES.workspace_size + 16 * 2**20, 1
+    expected[2:4] = TWO_PHASES.variant.workspace_size(TWO_PHASES) + 16 * 2**20, 1
     assert host(TWO_PHASES, [TWO_PHASES.inputs]) == [expected]
     assert host(TWO_PHASES, [TWO_PHASES.inputs], cores=TWO_PHASES.block_dim - 1) == [None]

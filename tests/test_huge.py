@@ -43,7 +43,9 @@ def check_copies(plan):
             )
             size, specs = gm.dtype.itemsize, plan.inputs if gm.base.role == "input" else plan.outputs
             nbytes = (
-                plan.workspace_size if gm.base.role == "workspace" else specs[gm.base.index + part].nbytes
+                plan.variant.workspace_size(plan)
+                if gm.base.role == "workspace"
+                else specs[gm.base.index + part].nbytes
             )
             assert 0 <= rows <= hardware.MAX_ROWS
             assert 0 <= rows * count * size <= plan.platform.ub_bytes

@@ -73,7 +73,7 @@ def test_long_lines(shape, k, axis, pins):
 
 def test_one_long_row_is_shared_between_cores():
     plan, stats = check(data([50257], "float32", 3000), 40)
-    assert (stats["cores"], stats["scalar_accesses"], plan.workspace_size) == (48, 0, 48 * 40 * 8)
+    assert (stats["cores"], stats["scalar_accesses"], plan.workspace_size) == (48, 0, 2**24 + 48 * 40 * 8)
     assert stats["bytes_in"] + stats["bytes_out"] < 1.25 * 4 * 50257
 
 

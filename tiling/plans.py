@@ -77,6 +77,7 @@ class Variant(ABC):
         """Judges arrays by a NumPy reference that shares no code with the program."""
 
     def workspace_size(self, plan: Plan) -> int:
+        """The kernel's own part."""
         return 0
 
     def plainly_sound(self, plan: Plan) -> bool:
@@ -178,7 +179,9 @@ class Plan:
 
     @property
     def workspace_size(self) -> int:
-        return self._variant.workspace_size(self)
+        """The framework keeps the start of a workspace for itself, and hands the kernel what follows."""
+        is_used = self._variant.program.tensors[-1].role == "workspace"
+        return self._variant.workspace_size(self) + self.platform.system_workspace_bytes * is_used
 
     @property
     def buffering(self) -> int:

@@ -120,7 +120,7 @@ class _Printer(Statements):
         members = [f"struct Queue {buffer.name};" for buffer in self.places if buffer.position != "VECCALC"]
         members += [f"{declarator(each.ctype, name + '_')};" for name, each in self.hoisted.items()]
         members.append(f"unsigned char ub[{max(self.ub_bytes, 1)}];")
-        workspace = max(plan.workspace_size, 1) if "workspace" in used else 0
+        workspace = max(plan.variant.workspace_size(plan), 1) if "workspace" in used else 0
         about, routines = signature(plan, shapes=True), sorted(self.routines)
         return Function(
             about, ", ".join(parameters), constants, members, phases, plan.block_dim, workspace, routines
@@ -198,7 +198,7 @@ class _Printer(Statements):
         assert isinstance(gm.base, ir.Tensor)
         name, size, block = gm.base.name, gm.dtype.itemsize, self.plan.platform.block_bytes
         if gm.base.role == "workspace":
-            tensor = f"workspace, {self.plan.workspace_size}"
+            tensor = f"workspace, {self.plan.variant.workspace_size(self.plan)}"
         elif gm.base.parts:
             tensor = f"{name}[{self.code(gm.part)}], {name}Bytes[{self.code(gm.part)}]"
         else:

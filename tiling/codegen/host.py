@@ -28,13 +28,6 @@ class Case(NamedTuple):
     body: list[str]
 
     @property
-    def workspace_bytes(self) -> int:
-        """The framework keeps the start of the workspace, and hands a kernel what follows."""
-        plan = self.plan
-        is_used = any(tensor.role == "workspace" for tensor in plan.variant.program.tensors)
-        return plan.workspace_size + plan.platform.system_workspace_bytes * is_used
-
-    @property
     def uses_cores(self) -> bool:
         return "cores" in words(self.body)
 

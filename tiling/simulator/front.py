@@ -132,7 +132,7 @@ def simulate(
         arrays,
         input_specs,
         output_specs,
-        plan.workspace_size
+        plan.variant.workspace_size(plan)
         if workspace_size is None
         else whole(workspace_size, "workspace_size", 0, max_bytes),
         time_limit,
