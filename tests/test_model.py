@@ -359,3 +359,30 @@ def test_a_kernels_finding_names_its_node():
     result = tiling.simulate_model(tiling.plan_model(model), {"i": [400]})
     assert not result.ok
     assert result.to_dict()["findings"][0]["message"].startswith("node 'Gather_0': ")
+
+
+@pytest.mark.parametrize(("kind", "value"), [("int32", [1.5, 2]), ("bool", [0, 2])])
+def test_plain_numbers_are_not_truncated(kind, value):
+    planned = tiling.plan_model(model_of(f"({kind}[2] x) => (float[2] y)", "y = Cast<to=1>(x)"))
+    assert tiling.simulate_model(planned, {"x": [0, 1.0]}).outputs[0].tolist() == [0, 1]
+    with pytest.raises(TilingError, match=f"has values that {kind} cannot hold"):
+        tiling.simulate_model(planned, {"x": value})
+
+
+@pytest.mark.parametrize("op", ["Softmax", "LogSoftmax", "Hardmax"])
+@pytest.mark.parametrize(("attribute", "rows"), [("", 2), ("<axis=0>", 1), ("<axis=-1>", 6)])
+def test_the_old_softmaxes_keep_their_rows_when_skipped_or_folded(op, attribute, rows):
+    x = floats(2, 3, 4).astype(float)
+    powers = np.exp(x.reshape(rows, -1))
+    shares = powers / powers.sum(1, keepdims=True)
+    y = {"Softmax": shares, "LogSoftmax": np.log(shares), "Hardmax": shares == shares.max(1, keepdims=True)}
+    body = f"y = {op}{attribute}(x) z = {op}{attribute}(c)"
+    model = model_of("(double[2, 3, 4] x) => (double[] y, double[] z)", body, 11, c=x)
+    planned = run(model, {"x": x}, [y[op].reshape(x.shape).astype(float)] * 2)
+    assert (len(planned.skipped), len(planned.folded)) == (1, 1)
+
+
+@pytest.mark.parametrize(("axes", "shape"), [([3, 0], (1, 4, 9, 1)), ([1, 0], (1, 1, 4, 9))])
+def test_the_old_unsqueeze_folds_with_its_axes_in_any_order(axes, shape):
+    model = model_of("() => (float[] y)", f"y = Unsqueeze<axes={axes}>(c)", 11, c=floats(4, 9))
+    run(model, {}, [floats(4, 9).reshape(shape)])

@@ -1,5 +1,6 @@
 """One node at a time: its name, what it reads, and ONNX's own shape inference and evaluation of it."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from tiling.core.errors import TilingError, show
 
 # The evaluator has these from that opset on only; the earlier forms mean the same.
 _EVALUATED_FROM = {"QuantizeLinear": 19, "DequantizeLinear": 19}
+# Before opset 13, the evaluator departs from the specification of these.
+_MISREAD = ("Softmax", "LogSoftmax", "Hardmax", "Unsqueeze")
 
 
 class Refusal(Exception):
@@ -127,13 +130,30 @@ def evaluate(
     from onnx.reference import ReferenceEvaluator
 
     alone = _alone(node, model, types, max(node.opset, _EVALUATED_FROM.get(node.op, 0)))
+    results: Any
     try:
         with np.errstate(all="ignore"):
-            results = ReferenceEvaluator(alone).run(node.writes, {name: arrays[name] for name in node.reads})
+            if node.op in _MISREAD and node.opset < 13:
+                results = [_before_opset_13(node, arrays[node.input(0)])]
+            else:
+                feeds = {name: arrays[name] for name in node.reads}
+                results = ReferenceEvaluator(alone).run(node.writes, feeds)
         return [_typed(result, types[name]) for name, result in zip(node.writes, results, strict=True)]
     except Exception as error:  # its operators are plain NumPy code, and raise whatever that does
         reason = f"ONNX's reference evaluator cannot run node {show(node.name)} ({node.op})"
         raise TilingError("model", f"{reason}: {first_line(error)}") from None
+
+
+def _before_opset_13(node: Node, x: Any) -> Any:
+    """Unsqueeze's axes are the output's, in any order. The others' row is all the axes from `axis` on."""
+    from onnx.reference import ReferenceEvaluator
+
+    if node.op == "Unsqueeze":
+        return np.expand_dims(x, tuple(node.attrs()["axes"]))
+    axis = node.attrs().get("axis", 1)
+    rows = x.reshape(*x.shape[:axis], math.prod(x.shape[axis:]))
+    results: Any = ReferenceEvaluator(helper.make_node(node.op, ["x"], ["y"], axis=-1)).run(None, {"x": rows})
+    return results[0].reshape(x.shape)
 
 
 def _typed(result: Any, declared: TypeProto) -> Any:

@@ -74,6 +74,8 @@ def _fed(values: Values, feeds: Any) -> dict[str, Any]:
                 array = arrays[name] = np.asarray(value, None if kept else dtype)
             except (TypeError, ValueError, OverflowError) as error:
                 raise TilingError(f"feeds.{name}", f"is no array of {dtype}: {error}") from None
+            if not kept and dtype.kind in "iub" and not np.array_equal(array, value):
+                raise TilingError(f"feeds.{name}", f"has values that {dtype} cannot hold: {show(value)}")
             shape = values.shape(name)
             if array.dtype != dtype or shape not in (None, array.shape):
                 wanted = f"{dtype}{'' if shape is None else list(shape)}"
