@@ -317,3 +317,26 @@ VALUES = st.recursive(ATOMS, lambda each: st.lists(each, max_size=3) | st.tuples
 def test_literals_agree_with_python(value):
     if repr(value).count("(") + repr(value).count("[") < 8:
         assert literal(repr(value), "cell") == json.loads(json.dumps(ast.literal_eval(repr(value))))
+
+
+@pytest.mark.parametrize(
+    ("op", "column", "clean", "saved"),
+    [
+        ("leaky_relu", "alpha", "0.125", "0,125"),
+        ("clip", "min", "-1.5e-07", "-1,50E-07"),
+        ("softmax", "axis", "-2", "-2.0"),
+        ("softmax", "axis", "0", "0,0"),
+        ("reduce_sum", "axes", "1", "1,00"),
+        ("reduce_sum", "axes", "[1, 0]", "1,0"),
+        ("reduce_sum", "keepdims", "0", "0.0"),
+        ("relu", "shape", "1024", "1024,00"),
+        ("relu", "shape", "1024", "1024.0"),
+        ("relu", "shape", "[8, 0]", "8,0"),
+        ("clip", "max", "neither", "1,000"),
+    ],
+)
+def test_numbers_as_a_spreadsheet_writes_them(write, op, column, clean, saved):
+    rows = [{"op": op, "shape": "8x9", "dtype": "float32", column: text} for text in (clean, saved)]
+    first, second = tiling.plan_cases(write(as_csv([rows[0], *map(dict.values, rows)], delimiter=";"))).rows
+    assert first.plan == second.plan
+    assert (second.plan is None) == (clean == "neither")

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 from tiling import ops
@@ -169,8 +169,30 @@ def _with_pins(request: Request) -> Request:
     return request | {name: count for name, count in counts.items() if count is not None}
 
 
+@cache
+def _attribute_kinds() -> dict[str, str]:
+    return {attr.name: attr.kind for name in ops.names() for attr in ops.get(name).attrs}
+
+
+def _plain_number(text: str, column: str) -> str:
+    """One number without what a spreadsheet adds: 1.0 for a whole number, or a decimal comma.
+
+    In a list a comma separates, so only 8,00 is one number there. 1,000 may be either, and is left alone.
+    """
+    kind = _attribute_kinds().get(column)
+    if kind == "number" and re.fullmatch(r"-?(0,\d+|\d+,(?!\d{3}$)\d+)([eE][+-]?\d+)?", text):
+        return text.replace(",", ".")
+    if kind in ("integer", "0 | 1"):
+        return re.sub(r"^(-?\d+)[.,]00?$", r"\1", text)
+    if kind in ("integers", "shape"):
+        return re.sub(r"^(-?\d+)(\.00?|,00)$", r"\1", text)
+    return text
+
+
 def _request(cells: Cells) -> Request:
-    given = {column: text for column, text in cells.items() if text and column != "name"}
+    given = {
+        column: _plain_number(text, column) for column, text in cells.items() if text and column != "name"
+    }
     request: Request = {}
     attrs = _attributes(given.pop("attrs", ""), "attrs")
     for column, text in given.items():
@@ -244,7 +266,7 @@ def read_csv(text: str, path: object) -> CaseFile:
     kind = _kind_of(table, path)
     wanted = [*kind.required, *kind.optional]
     if kind.name == "requests":  # an attribute may have a column of its own
-        wanted += dict.fromkeys(attr.name for name in ops.names() for attr in ops.get(name).attrs)
+        wanted += _attribute_kinds()
     columns = {names.split("|")[0]: table.column(*names.split("|")) for names in wanted}
 
     def entry(row: Row) -> Entry:
