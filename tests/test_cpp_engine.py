@@ -16,6 +16,7 @@ import tiling
 from app.cli.options import grouped
 from app.cli.own_kernel import own_kernel, with_arrays
 from tests.cpp import by_key, custom, needs_compiler, private_cache  # noqa: F401
+from tests.test_cli import run
 from tiling.simulator import cpp
 from tiling.simulator.launch import Launch
 
@@ -55,7 +56,11 @@ def test_the_manual_shows_real_output(monkeypatch, capsys):
     assert (failed, attempted > 0) == (0, True)
     with pytest.raises(SystemExit, match="1"):
         runpy.run_path("examples/find_fault.py")
-    assert capsys.readouterr().out in (EXAMPLES / "README.md").read_text()
+    assert "error[mismatch]" in capsys.readouterr().out
+    session = (EXAMPLES / "README.md").read_text().split("$ ascend-tiling ")[1].split("```")[0]
+    command, shown = session.replace("\\\n", "").split("\n...\n")
+    status, output, _ = run(command)
+    assert (status, shown in output) == (1, True)
 
 
 def test_the_options_of_the_command(tmp_path):
@@ -176,6 +181,8 @@ STOPS = {
     "__builtin_abort();": "abort or a failed assert",
     "__builtin_exit(0);": "ended the process, with exit status 0",
     "Trap();": "calls Trap at kernel.cpp:",
+    "assert(true); assert(GetBlockIdx() < 0);": "an assert fails at kernel.cpp:",
+    'ascendc_assert(false, "%d is odd", 7);': "on core 0: 7 is odd",
     "for (;;);": "time_limit: the kernel was stopped after 0.5 s on core 0",
     "GET_TILING_DATA_WITH_STRUCT(int, t, tiling);": "of 4 B, but the plan's has 64 B",
     "GET_TILING_DATA_WITH_STRUCT(int, t, x);": "not the entry's last argument",
@@ -200,7 +207,7 @@ def test_a_kernel_that_does_not_finish(key, message):
         (kernel("LocalTensor<half> t; Muls(t, t, 2.0f, 8);"), {}, "fit no form of this call"),
         (kernel("uint64_t n = GetBlockIdx(); DataCopyParams p{1, n, 0, 0};"), {}, "narrowing conversion"),
         (kernel("DTYPE_GAMMA g;"), {}, "defines: DTYPE_GAMMA names no parameter"),
-        (kernel("elsewhere();", before="void elsewhere();"), {}, "cannot be loaded"),
+        (kernel("elsewhere();", before="void elsewhere();"), {}, "elsewhere() is declared but not defined"),
         (kernel("", before='#include "absent.h"'), {}, "include_dirs: absent.h is neither"),
         ("int n;\n", {}, "defines no entry"),
         (kernel("") + kernel("", name="j"), {}, "2 entries; name one: k, j"),

@@ -43,6 +43,7 @@ bool tiling_key_is(uint64_t key);
 void read_tiling(Site, void* into, const void* from, size_t size);
 void sync_all(Site);
 void trap(Site);
+void stop_at_assert(Site, const char* message);
 void report_fault(Site, const char* code, const char* text);
 
 struct List {

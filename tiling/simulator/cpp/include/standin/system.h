@@ -12,6 +12,8 @@ extern "C" int printf(const char* format, ...);
 // A message that starts with a finding's code in brackets is reported, and the kernel goes on.
 #define ascendc_assert(condition, ...) \
     ((condition) ? void() : ::standin::failed_assert(::standin::Site(), ##__VA_ARGS__))
+#undef assert
+#define assert ascendc_assert
 
 namespace standin {
 
@@ -20,7 +22,7 @@ void failed_assert(Site site, const char* format = "", Arguments... arguments) {
     char message[256], code[32], text[256];
     __builtin_snprintf(message, sizeof message, format, arguments..., 0);
     if (__builtin_sscanf(message, "[%31[a-z_]] %255[^\n]", code, text) == 2) report_fault(site, code, text);
-    else trap(site);
+    else stop_at_assert(site, message);
 }
 
 }  // namespace standin

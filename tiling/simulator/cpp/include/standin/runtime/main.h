@@ -1,6 +1,7 @@
 // Runs the cores in order, each until it ends or reaches SyncAll. Usage: runner LIBRARY SYMBOL
 #pragma once
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -29,8 +30,24 @@ void sync_all(Site site) {
     barrier(PIPE_ALL);
 }
 
+[[noreturn]] void refuse_to_load(const char* error) {
+    const char mark[] = "undefined symbol: ";
+    const char* symbol = strstr(error, mark);
+    if (!symbol) refuse("source", {"the kernel cannot be loaded: ", error});
+    symbol += sizeof mark - 1;
+    const char* name = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
+    refuse("source",
+           {name && symbol[0] == '_' ? name : symbol,
+            " is declared but not defined; define it in the entry's file, or in one that it includes"});
+}
+
 void trap(Site site) {
     refuse("source", {"the kernel calls Trap at ", spell(site), " on core ", core->index});
+}
+
+void stop_at_assert(Site site, const char* message) {
+    refuse("source",
+           {"an assert fails at ", spell(site), " on core ", core->index, *message ? ": " : "", message});
 }
 
 void report_fault(Site site, const char* code, const char* text) {
@@ -136,7 +153,7 @@ int main(int argc, char** argv) {
     watch();
     void* library = dlopen(argv[1], RTLD_NOW);
     entry = library ? (void (*)(void**))dlsym(library, argv[2]) : nullptr;
-    if (!entry) refuse("source", {"the kernel cannot be loaded: ", dlerror()});
+    if (!entry) refuse_to_load(dlerror());
     run_cores();
     if (!launch.first_key.empty() && !launch.key_matched && report.accesses.empty()) {
         refuse("tiling_key",
