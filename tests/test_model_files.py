@@ -171,3 +171,10 @@ def test_the_bundle_and_its_manifest(path, tmp_path):
     onnx.save(model_of("(float[2, 2] x) => (float[] y)", "y = MatMul(x, x)"), path)
     assert run("model -o", folder, path)[0] == 0
     assert [file.name for file in folder.iterdir()] == ["manifest.json"]
+
+
+def test_a_name_cannot_add_a_line_to_the_table(path):
+    model = small()
+    model.graph.node[0].name = "first\nsecond"
+    onnx.save(model, path)
+    assert "first\\nsecond  MatMul" in run("model --dim batch=2", path)[1]

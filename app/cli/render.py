@@ -61,7 +61,10 @@ def table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), indent: 
         return
     right = [any(type(value) is int for value in column) for column in zip(*body, strict=True)]
     cells = [[text(name, "dim") for name in header]] if header else []
-    cells += [[value if isinstance(value, Text) else text(number(value)) for value in row] for row in body]
+    cells += [
+        [value if isinstance(value, Text) else text(number(value).replace("\n", "\\n")) for value in row]
+        for row in body
+    ]
     widths = [max(cell_len(cell.plain) for cell in column) for column in zip(*cells, strict=True)]
     lines = []
     for row in cells:
