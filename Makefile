@@ -11,7 +11,7 @@ run: .venv/installed
 	$(BIN)/ascend-tiling serve --host $(HOST) --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # Downloads a 90 MB model from Hugging Face, so it is no part of `make test`.
 test-minilm: .venv/installed-dev

@@ -108,7 +108,8 @@ def test_the_shipped_constants_have_their_stated_error(published, group):
     median, p90 = np.percentile([abs(e.time_us / measured - 1) for e, measured in found], [50, 90])
     assert len(rows) == stated.rows
     assert median == pytest.approx(stated.median_error, abs=0.015), "run `make fit`"
-    assert p90 == pytest.approx(stated.p90_error, abs=0.03), "run `make fit`"
+    # The stated errors are cross-validated, while the shipped constants have seen these rows.
+    assert 0.9 * stated.p90_error <= p90 <= stated.p90_error + 0.01, "run `make fit`"
     assert 0.85 <= np.mean([e.low_us <= measured <= e.high_us for e, measured in found]) <= 0.95
     assert all(e.calibrated for e, _ in found)
 
