@@ -5,11 +5,11 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from fastapi.testclient import TestClient
 from onnx import TensorProto, helper
 
 import tiling
-from app.main import app
+from app.service.bodies import BatchRequest
+from app.service.planning import plan_batch
 from benchmarks.measure import fresh, peak_bytes, time_ratio
 
 # "No slower", with room for noise and for Python's integers, which take a second word from 2^30.
@@ -48,7 +48,8 @@ def requests(count):
 
 def batch(scale):
     body = {"requests": requests(300 * scale)}
-    return lambda: CLIENT.post("/v1/plan/batch", json=body).raise_for_status()
+    # The route's own function: the service would run it in a process that these clocks do not see.
+    return lambda: json.dumps(plan_batch(BatchRequest(**body)))
 
 
 def model(scale):
@@ -73,7 +74,7 @@ def growth(job, memory):
     return time_ratio(lambda run: run(), lambda run: run(), lambda: job(next(scales)), rounds=5)
 
 
-CLIENT, FOLDER = TestClient(app), tempfile.TemporaryDirectory()
+FOLDER = tempfile.TemporaryDirectory()
 ROWS = [
     *(
         (f"{job.__name__.title()} at {label} times the elements", partial(level, job, scale), "<=", LEVEL)

@@ -15,6 +15,8 @@ def fresh(count):
 
 def time_ratio(subject, baseline, prepare=lambda: None, rounds=7):
     """`prepare` makes each round's input, outside the clock."""
+    gc.collect()
+    gc.freeze()  # else one round in several pays for a collection that walks every imported module
     best = [float("inf")] * 2
     for _ in range(rounds):
         for index, function in enumerate((subject, baseline)):

@@ -1,6 +1,7 @@
 """Reading a user's text file."""
 
 import os
+from itertools import islice
 
 from platform_profiles.errors import TilingError, show
 
@@ -9,7 +10,8 @@ def read_text(path: str | os.PathLike[str], argument: str, limit: int, encoding:
     """The file's text without a byte order mark, or an error that names the file and the cause."""
     try:
         with open(path, encoding=encoding) as file:
-            text = file.read(limit + 1)
+            # In pieces, since one read would reserve memory for the whole limit.
+            text = "".join(islice(iter(lambda: file.read(2**16), ""), limit // 2**16 + 1))
         if "\0" in text[:4]:  # UTF-16 without its mark is valid UTF-8, but no text
             raise UnicodeError
     except OSError as error:
