@@ -22,7 +22,8 @@ def test_examples(page, monkeypatch):
     # A closing fence ends an example's output.
     text = re.sub(r"^```$", "", page.read_text(), flags=re.MULTILINE)
     runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
-    assert runner.run(doctest.DocTestParser().get_doctest(text, {"tiling": tiling}, page.name, str(page), 0)).failed == 0
+    examples = doctest.DocTestParser().get_doctest(text, {"tiling": tiling}, page.name, str(page), 0)
+    assert runner.run(examples).failed == 0
 
 
 def test_links():

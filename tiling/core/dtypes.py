@@ -70,9 +70,13 @@ ALL = tuple(dict.fromkeys(_SPELLINGS.values()))
 FLOATS = (FLOAT16, BFLOAT16, FLOAT32)
 
 _REFUSED = {
-    "u?int[124]|hifloat8|hif8|(float|fp?)[468](_.*|e[0-9].*)?": "is a packed or 8-bit float type, which is not supported",
+    "u?int[124]|hifloat8|hif8|(float|fp?)[468](_.*|e[0-9].*)?": (
+        "is a packed or 8-bit float type, which is not supported"
+    ),
     "undefined": "marks an absent input; leave that input out",
-    "numbertype|realnumbertype|quantizedtype|basictype|indexnumbertype|all": "is a group of types; name one of them",
+    "numbertype|realnumbertype|quantizedtype|basictype|indexnumbertype|all": (
+        "is a group of types; name one of them"
+    ),
 }
 
 
