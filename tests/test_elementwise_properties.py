@@ -25,7 +25,7 @@ seeds = st.integers(0, 99)
 
 @st.composite
 def broadcasts(draw, count):
-    full = draw(st.lists(sizes, max_size=5).filter(lambda shape: math.prod(shape) <= 60_000))
+    full = draw(st.lists(sizes, max_size=5).filter(lambda shape: math.prod(filter(None, shape)) <= 60_000))
     keep = st.sampled_from([True, True, False])
     return [
         [size if draw(keep) else 1 for size in full][draw(st.sampled_from([0, 0, 0, 1, 2])) :]

@@ -16,7 +16,7 @@ chips = st.sampled_from(
 )
 dtypes = st.sampled_from(["bool", "int8", "float16", "bfloat16", "float32", "int64"])
 sizes = st.one_of(st.integers(1, 7), st.sampled_from([0, 16, 31, 33, 100, 257]))
-shapes = st.lists(sizes, max_size=8).filter(lambda shape: math.prod(shape) <= 12_000)
+shapes = st.lists(sizes, max_size=8).filter(lambda shape: math.prod(filter(None, shape)) <= 12_000)
 
 
 def moved(op, x, chip, **attrs):
