@@ -20,7 +20,7 @@ DTYPES += ["complex64"]
 
 fewer = settings(max_examples=settings().max_examples // 3)  # each example is a whole simulation
 dims = st.sampled_from([0, 1, 1, 2, 3, 3, 5, 8, 17, 33, 70])
-shapes = st.lists(dims, min_size=1, max_size=4).filter(lambda shape: math.prod(shape) < 6000)
+shapes = st.lists(dims, min_size=1, max_size=4).filter(lambda shape: math.prod(filter(None, shape)) < 6000)
 options = st.fixed_dictionaries(
     {"platform": st.sampled_from(CHIPS)}, optional={"buffering": st.just(1), "cores": st.just(2)}
 )

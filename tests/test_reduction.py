@@ -28,7 +28,9 @@ NUMPY = {"reduce_sum": np.sum, "reduce_mean": np.mean, "reduce_max": np.max, "re
 
 fewer = settings(max_examples=settings().max_examples // 3)  # each example is a whole simulation
 sizes = st.sampled_from([1, 2, 3, 5, 8, 16, 17, 33]) | st.integers(1, 700)
-shapes = st.lists(sizes, min_size=1, max_size=6).filter(lambda shape: math.prod(shape) <= 12_000)
+shapes = st.lists(sizes, min_size=1, max_size=6).filter(
+    lambda shape: math.prod(filter(None, shape)) <= 12_000
+)
 
 
 def run(op, x, platform=TINY, pins=None, engine="numpy", **attrs):

@@ -79,7 +79,12 @@ def test_checker_and_simulator_agree_on_real(elements, dtype, chip, strategy, nu
     plan = tiling.plan("real", [elements], dtype, chip, strategy=strategy)
     changed = {name: max(plan.fields[name] + nudge, 0) for name, nudge in nudges.items()}
     report = tiling.check({**plan.fields, **changed}, [elements], dtype, chip, op="real")
-    checked, simulated = by_code(report), by_code(tiling.simulate(plan, fields=changed))
+    result = tiling.simulate(plan, fields=changed)
+    checked, simulated = by_code(report), by_code(result)
+    # The simulator stops a core that has run far off its tensor, and so misses its last passes.
+    if any("stopped" in finding.message for finding in result.findings):
+        assert any(finding.code in ("past_end", "bad_count") for finding in report.findings)
+        return
     # DataCopy drops the rest of a block, which the checker does not follow into buffers or other cores.
     if "misaligned" in checked and not plan.platform.has_datacopypad:
         assert "misaligned" in simulated
@@ -237,3 +242,8 @@ def test_both_call_a_negative_field_a_bad_count(name):
     plan = tiling.plan("real", [251], "float16")
     assert "bad_count" in by_code(tiling.simulate(plan, fields={name: -1}))
     assert "bad_count" in by_code(tiling.check({**plan.fields, name: -1}, [251], "float16", op="real"))
+
+
+def test_an_overflow_into_the_next_buffer_is_one_fault():
+    plan = tiling.plan("real", [301], "complex64", {"cores": 1, "ub_bytes": 8192}, tile=32, strategy="cann")
+    assert by_code(tiling.simulate(plan)).keys() - {"mismatch"} == {"tile_overflow"}

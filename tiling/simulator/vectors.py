@@ -103,7 +103,9 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
         for operand in operands:
             if isinstance(operand, Access):
                 span: Any = next(remaining)
-                if span.start < target.stop and target.start < span.stop:
+                # Two buffers meet only if one overflows, which has been reported.
+                meets = span.start < target.stop and target.start < span.stop
+                if meets and core.memory_of(operand.local, name) is core.memory_of(dst.local, name):
                     check_overlap(core, name, entry.in_place, span, target)
                 value, unset = operand.read(core, span, count)
                 if operand.kind == "offsets":
