@@ -79,7 +79,8 @@ def _raw(path: FilePath, spec: TensorSpec, argument: str) -> NDArray[Any]:
 def _npy(path: FilePath, spec: TensorSpec, argument: str, any_dtype: bool) -> NDArray[Any]:
     try:
         # Mapped, so that a file of the wrong size is refused before it is read.
-        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
+        open_memmap: Any = np.lib.format.open_memmap  # untyped in older NumPy
+        array: NDArray[Any] = open_memmap(path, mode="r")
     except OSError:
         raise
     except Exception as error:  # NumPy's header parser raises many kinds

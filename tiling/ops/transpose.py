@@ -60,7 +60,8 @@ class Sliced(NamedTuple):
         return [View(tuple(map(len, taken)), steps, start)]
 
     def arrays(self, inputs: Sequence[Any]) -> list[Any]:
-        return [inputs[0][(*self._slices(inputs[0].shape), ...)]]
+        index = *self._slices(inputs[0].shape), ...  # the ellipsis keeps a scalar an array
+        return [inputs[0][index]]
 
 
 def _moved(settings: Settings, inputs: Tensors, viewer: Viewer) -> Plan:
