@@ -16,7 +16,7 @@ test: .venv/installed-dev
 # Downloads a 90 MB model from Hugging Face, so it is no part of `make test`.
 test-minilm: .venv/installed-dev
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check huggingface_hub
-	TEST_DOWNLOADS=1 $(BIN)/python -m pytest -s tests/test_model_files.py::test_minilm
+	TEST_DOWNLOADS=1 $(BIN)/python -m pytest -s tests/workloads/test_model_files.py::test_minilm
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

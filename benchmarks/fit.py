@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.timings import EXPRESSIONS, Timing, timings
 from tiling.cost.calibration import FILE, Calibration, group_for
-from tiling.cost.front import estimate_with
+from tiling.cost.estimating import estimate_with
 from tiling.cost.model import Constants, price
 from tiling.cost.work import tally
 

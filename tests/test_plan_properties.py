@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import platform_profiles
 import tiling
-from tests import replay
+from tests.oracles import replay
 
 SIZES = {"bool": 1, "int8": 1, "float16": 2, "bfloat16": 2, "float32": 4, "int64": 8}
 REAL = {"complex32": (4, 2), "complex64": (8, 4), "float16": (2, 2), "float32": (4, 4)}

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
-from tests import hosts
+from tests.oracles import hosts
 from tiling import testing
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

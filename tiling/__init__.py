@@ -4,20 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from tiling import ops
-from tiling.checking import Report, check
+from tiling.checker.checking import Report, check
+from tiling.checker.locating import Location, locate
+from tiling.checker.sweeping import SweepReport, sweep, sweep_sizes
+from tiling.core import moved
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
-from tiling.core.layout import Struct
 from tiling.core.shapes import TensorSpec
 from tiling.cost import Estimate, estimate
-from tiling.locator import Location, locate
-from tiling.planner import plan
+from tiling.planner import plan, plan_many
 from tiling.plans import Plan
-from tiling.sweeper import SweepReport, sweep, sweep_sizes
+from tiling.structs.layout import Struct
 
 if TYPE_CHECKING:
     from tiling.codegen import generate
-    from tiling.many import plan_many
     from tiling.simulator import Simulation, simulate
     from tiling.workloads.cases import Case, CasePlans, plan_cases
     from tiling.workloads.models import ModelPlan, ModelSimulation, plan_model, simulate_model
@@ -53,7 +53,7 @@ __all__ = [
 ]
 
 # These need more than the standard library, so they load on first use.
-_LAZY = {"plan_many": "many", "generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
+_LAZY = {"generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
 _LAZY |= dict.fromkeys(("Case", "CasePlans", "plan_cases"), "workloads.cases")
 _LAZY |= dict.fromkeys(("ModelPlan", "ModelSimulation", "plan_model", "simulate_model"), "workloads.models")
 
@@ -62,3 +62,6 @@ def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'tiling' has no attribute {name!r}")
     return getattr(import_module(f"tiling.{_LAZY[name]}"), name)
+
+
+moved.install()

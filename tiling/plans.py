@@ -8,15 +8,16 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from platform_profiles import Platform
-from tiling.checker.chart import chart, end_to_end, plain_chart
-from tiling.checker.coverage import Coverage
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict, thaw
-from tiling.core.layout import Struct
-from tiling.core.partition import Math, Number, Partition
+from tiling.core.integers import Math, Number
 from tiling.core.shapes import TensorSpec
+from tiling.flat.chart import chart, end_to_end, plain_chart
+from tiling.flat.coverage import Coverage
+from tiling.flat.partition import Partition
 from tiling.kernel.hardware import Allocator, allocator
 from tiling.kernel.program import Program
+from tiling.structs.layout import Struct
 
 # Of `Plan.to_dict` and of a pickled plan. Raise it only together with a reader for the older forms.
 FORMAT_VERSION = 1

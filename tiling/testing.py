@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import platform_profiles
 from platform_profiles import DEFAULT, Platform, PlatformLike
-from tiling.checker.reading import pairs_of, tiling_of
-from tiling.checker.vocabulary import KINDS
-from tiling.checking import Report, check
+from tiling.checker.checking import Report, check
+from tiling.checker.sweeping import TilingFunction, dtypes_of, platforms_of, size_range, sweep_sizes
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, INT32, INT64, DType, dtype_of
 from tiling.core.shapes import Shape, shape_of
-from tiling.sweeper import TilingFunction, dtypes_of, platforms_of, size_range, sweep_sizes
+from tiling.structs.reading import pairs_of, tiling_of
+from tiling.structs.user_fields import KINDS
 
 try:
     from hypothesis import strategies as st

@@ -9,10 +9,10 @@ from app.cli import render
 from app.cli.check import FieldsOption, fields_of, kernel
 from app.cli.options import AsJson, Encoding, Request, grouped, plan_request
 from tiling import Plan, Report, TilingError
-from tiling.locator import output_of
+from tiling.checker.locating import output_of
 
 if TYPE_CHECKING:
-    from tiling.clusters import Clusters
+    from tiling.checker.mismatches import Clusters
 
 Op = Annotated[str | None, Argument(metavar="OP", help="The operator. With --fields, `real` or none.")]
 Index = Annotated[int | None, Option("--index", metavar="N", help="A flat index of the output.")]
@@ -47,7 +47,7 @@ def locate(
         at = tiling.locate(_subject(request, keywords, fields, encoding), index)
         render.json(at.to_dict()) if as_json else render.line(at)
     elif index is None and expected is not None and actual is not None:
-        from tiling.clusters import cluster
+        from tiling.checker.mismatches import cluster
         from tiling.core.arrays import load
 
         subject = _subject(request, keywords, fields, encoding)

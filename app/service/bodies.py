@@ -8,10 +8,10 @@ from typing_extensions import TypedDict
 
 import platform_profiles
 from platform_profiles.profile import MAX_CORES, MAX_UB_BYTES
-from tiling.checker.reading import pairs_of
 from tiling.core import limits
 from tiling.core.errors import TilingError, show
 from tiling.core.shapes import shape_of, tensors_of
+from tiling.structs.reading import pairs_of
 
 BATCH_REQUESTS = 10_000
 GENERATE_REQUESTS = 1000

@@ -1,1 +1,1 @@
-"""Judges a flat big/small-core tiling by arithmetic on its fields."""
+"""Judges hand-written tilings: `check`, `sweep` and `locate`."""

@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterable
 
 from platform_profiles import Platform
-from tiling.checker.convention import LARGEST_UNIT_BYTES
 from tiling.core import limits
+from tiling.flat.convention import LARGEST_UNIT_BYTES
 
 LARGEST = 2**40
 

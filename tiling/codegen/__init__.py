@@ -1,5 +1,5 @@
 """Prints kernel programs as Ascend C or as C."""
 
-from tiling.codegen.front import generate
+from tiling.codegen.generating import generate
 
 __all__ = ["generate"]

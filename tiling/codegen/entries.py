@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from tiling.codegen.kernels import Kernel, print_kernel
+from tiling.codegen.kernels import KernelClass, print_kernel
 from tiling.codegen.lines import plain, render
 from tiling.codegen.names import pascal, tag, unused_name
-from tiling.core.layout import Field
 from tiling.plans import Plan
+from tiling.structs.layout import Field
 
 
 class Branch(NamedTuple):
     key: int
-    kernel: Kernel
+    kernel: KernelClass
     name: str  # of the class
     struct: str
     about: str
@@ -46,7 +46,7 @@ def signature(plan: Plan, shapes: bool = False) -> str:
     return plain(f"{plan.op}({inputs}) -> {outputs}")
 
 
-def entry_for(name: str, by_key: Mapping[int, tuple[Kernel, Plan]]) -> Entry:
+def entry_for(name: str, by_key: Mapping[int, tuple[KernelClass, Plan]]) -> Entry:
     branches: list[Branch] = []
     structs: dict[tuple[Field, ...], str] = {}
     for key, (kernel, plan) in sorted(by_key.items()):

@@ -14,7 +14,6 @@ from tiling.codegen.vectors import Routine, routine
 from tiling.core import dtypes
 from tiling.core.dtypes import FLOAT64, DType
 from tiling.core.errors import TilingError
-from tiling.core.layout import convert
 from tiling.core.shapes import TensorSpec
 from tiling.kernel import hardware
 from tiling.kernel import program as ir
@@ -22,6 +21,7 @@ from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar
 from tiling.ops.refusals import check_chip
 from tiling.plans import Plan
+from tiling.structs.layout import convert
 
 HEADER = "kernels.h"
 # How the caller holds an element, where C has no such type.

@@ -10,7 +10,7 @@ from tiling.codegen.names import unused_name, vendor_type
 from tiling.codegen.scalars import ATOM, Scalars, Text
 from tiling.core import limits
 from tiling.core.dtypes import DType
-from tiling.core.partition import Math
+from tiling.core.integers import Math
 from tiling.core.shapes import TensorSpec
 from tiling.kernel.expr import SYMBOLS, Expr, Scalar, var
 from tiling.plans import AnySize, Plan

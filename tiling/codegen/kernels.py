@@ -13,13 +13,13 @@ from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
 from tiling.core.errors import TilingError
-from tiling.core.layout import Field, convert
 from tiling.kernel import hardware
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spelling
 from tiling.ops.refusals import check_chip
+from tiling.structs.layout import Field, convert
 
 # These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
 SPLIT_CORES = (2201, 3510)
@@ -54,7 +54,7 @@ class Method(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Kernel:
+class KernelClass:
     """All of a kernel class but its name and that of its struct."""
 
     fields: tuple[Field, ...]
@@ -72,7 +72,7 @@ class Kernel:
         return hashlib.sha256(repr(self).encode()).hexdigest()
 
 
-def print_kernel(program: ir.Program, platform: Platform) -> Kernel:
+def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
     check_chip(program, platform, "this kernel", padded=False)
     if len(program.phases) > 1 and platform.arch not in SPLIT_CORES:
         raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
@@ -101,7 +101,7 @@ class _Printer(Statements):
             views |= {dtype: stem + tag(dtype).title() * (len(views) > 1) for dtype in views}
         self.reserved = frozenset(buffer.name for buffer in program.buffers)
 
-    def kernel(self) -> Kernel:
+    def kernel(self) -> KernelClass:
         program = self.program
         [process] = self.settled(self._process)
         init, members, used = [], [], []
@@ -129,7 +129,7 @@ class _Printer(Statements):
         helpers = [helper for helper in _HELPERS if helper in needed]
         task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
         chosen = task_type if self.platform.arch in SPLIT_CORES else None
-        return Kernel(
+        return KernelClass(
             program.struct.fields, arguments, used, init, process, methods, members, helpers, chosen
         )
 

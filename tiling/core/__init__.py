@@ -1,1 +1,1 @@
-"""Values that every other layer shares: dtypes, shapes, splits, struct layouts, findings and plans."""
+"""What every other layer shares: dtypes, shapes, integer arithmetic, findings, errors and limits."""

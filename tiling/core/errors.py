@@ -24,3 +24,11 @@ def mapping(value: object, argument: str, keys: Collection[str] | None = None) -
         if keys is not None and key not in keys:
             raise TilingError(argument, f"unknown key {show(key)}; {nearest(key, keys)}")
     return value
+
+
+def refuse_unknown(unknown: Mapping[str, Any], function: Any) -> None:
+    """An unknown keyword is bad input like any other, since requests often come from a file."""
+    code = function.__code__
+    for name in unknown:
+        known = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        raise TilingError(name[:80], f"{function.__name__} has no such argument; {nearest(name, known)}")

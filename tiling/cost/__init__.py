@@ -1,5 +1,5 @@
 """Kernel time from a program's own copies and instructions, and the search for the fastest plan."""
 
-from tiling.cost.front import Estimate, estimate
+from tiling.cost.estimating import Estimate, estimate
 
 __all__ = ["Estimate", "estimate"]

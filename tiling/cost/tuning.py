@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tiling.core.errors import TilingError
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import INTS
+from tiling.core.integers import INTS
 from tiling.cost.calibration import calibrations, group_for
 from tiling.cost.model import price
 from tiling.cost.work import tally

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from platform_profiles import Platform
 from tiling.core.dtypes import DType
-from tiling.core.layout import Struct
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.kernel.expr import Expr, Scalar, var
 from tiling.kernel.hardware import storage
 from tiling.kernel.program import (
@@ -33,6 +32,7 @@ from tiling.kernel.program import (
     Sync,
     Tensor,
 )
+from tiling.structs.layout import Struct
 
 Route = tuple[Pipe, Pipe] | None
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tiling.core.partition import Math
+from tiling.core.integers import Math
 
 Scope = Mapping[str, Any]
 

@@ -20,7 +20,7 @@ from tiling.core.dtypes import (
     UINT32,
     DType,
 )
-from tiling.core.partition import round_up
+from tiling.core.integers import round_up
 from tiling.kernel.expr import evaluator
 from tiling.kernel.instructions import INSTRUCTIONS, has, types
 from tiling.kernel.program import Buffer, Call, Copy, Program, Statement

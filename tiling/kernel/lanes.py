@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from tiling.core.dtypes import UINT8, UINT16, DType
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, has

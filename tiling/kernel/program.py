@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tiling.core.dtypes import DType
-from tiling.core.layout import Struct
 from tiling.kernel.expr import Expr, Scalar
+from tiling.structs.layout import Struct
 
 # BIND is TQueBind<VECIN, VECOUT>; VECCALC is a TBuf.
 Position = Literal["VECIN", "VECOUT", "BIND", "VECCALC"]

@@ -4,12 +4,13 @@ import math
 from functools import cached_property, lru_cache
 from typing import Any
 
-from tiling.checker.convention import Convention
 from tiling.core import dtypes, limits
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import INTS, Math, Number, Partition, ceil_div, round_up, split
+from tiling.core.integers import INTS, Math, Number, ceil_div, round_up
+from tiling.flat.convention import Convention
+from tiling.flat.partition import Partition, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import field
 from tiling.kernel.program import Program

@@ -8,21 +8,21 @@ from dataclasses import replace
 from typing import Any
 
 from platform_profiles import Platform
-from tiling.checker.convention import Convention
-from tiling.checker.coverage import Coverage
-from tiling.checker.rules import judge, plainly_sound
-from tiling.checker.vocabulary import SPELLING_A, Tiling, int64_struct, roles
 from tiling.core import limits
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import Partition
+from tiling.flat.convention import Convention
+from tiling.flat.coverage import Coverage
+from tiling.flat.partition import Partition, roles
+from tiling.flat.rules import judge, plainly_sound
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, Scalar, field, minimum, select
 from tiling.kernel.hardware import allocations, usable_ub
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
+from tiling.structs.user_fields import SPELLING_A, Tiling, int64_struct
 
 SPLIT_STRUCT = int64_struct("SplitTilingData", SPELLING_A.values())
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from tiling.checker.convention import Convention
 from tiling.core import limits
 from tiling.core.dtypes import DType, onnx_dtype
 from tiling.core.errors import TilingError, choice, nearest, show, whole
 from tiling.core.findings import plural
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.shapes import TensorSpec
+from tiling.flat.convention import Convention
 from tiling.plans import Plan, Settings
 
 Tensors = tuple[TensorSpec, ...]

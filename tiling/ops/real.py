@@ -6,21 +6,22 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from platform_profiles import Platform
-from tiling.checker.convention import Convention
-from tiling.checker.reading import number
-from tiling.checker.vocabulary import KINDS, SPELLING_B, Tiling, int64_struct
 from tiling.core.dtypes import COMPLEX32, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import INTS, Math, Number, Partition, Share, round_up, split
+from tiling.core.integers import INTS, Math, Number, round_up
 from tiling.core.shapes import TensorSpec
+from tiling.flat.convention import Convention
+from tiling.flat.partition import Partition, Share, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, differ, equal, field, select
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.ops.flat import FlatVariant, choose_tile, copy_through, passes, same_bits, whole_units
 from tiling.ops.operator import Operator, Tensors
 from tiling.plans import AnySize, Plan, Settings, Verdict
+from tiling.structs.reading import number
+from tiling.structs.user_fields import KINDS, SPELLING_B, Tiling, int64_struct
 
 KEYS = {COMPLEX32: 1, COMPLEX64: 2, FLOAT16: 4, FLOAT32: 5}
 PARTS = {COMPLEX32: FLOAT16, COMPLEX64: FLOAT32}

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from tiling.core.frozen import FrozenDict, freeze
-from tiling.core.layout import Field, Struct
-from tiling.core.partition import INTS, Partition, share, split
+from tiling.core.integers import INTS
+from tiling.flat.partition import Partition, share, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, field, minimum, select
+from tiling.structs.layout import Field, Struct
 
 
 def deal(units: int, cores: int) -> Partition:

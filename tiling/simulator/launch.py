@@ -5,8 +5,8 @@ from typing import Any
 
 from platform_profiles import Platform
 from tiling.core.findings import Finding
-from tiling.core.layout import Struct
 from tiling.core.shapes import TensorSpec
+from tiling.structs.layout import Struct
 
 # Unwritten memory holds this in every byte: NaN as any float, -1 as any signed integer.
 POISON = 0xFF

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from platform_profiles import Platform
-from tiling.checker.extent import PADDING_NOTE
 from tiling.core.findings import Finding, plural
+from tiling.flat.extent import PADDING_NOTE
 from tiling.simulator.faults import place
 
 INSTRUCTIONS = ("DataCopy", "DataCopyPad", "GetValue", "SetValue")

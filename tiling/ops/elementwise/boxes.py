@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import Shape
 from tiling.kernel.hardware import MAX_ROWS
 

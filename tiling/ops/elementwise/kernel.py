@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from platform_profiles import Platform
 from tiling.core.dtypes import BOOL, FLOAT16, FLOAT32, INT16, INT32, UINT8, UINT32, DType
-from tiling.core.partition import round_up
+from tiling.core.integers import round_up
 from tiling.kernel import hardware
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from tiling.core.layout import Struct
 from tiling.ops.elementwise.boxes import Boxes, Load
 from tiling.ops.elementwise.views import View
 from tiling.ops.flat import SPLIT_STRUCT
 from tiling.ops.shares import Shares, struct_of
+from tiling.structs.layout import Struct
 
 SHARES = Shares("box")
 RESIDENT_OPERANDS = (

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from tiling.core.dtypes import INT16, INT32, UINT8
 from tiling.core.errors import TilingError
-from tiling.core.partition import INTS, ceil_div, owner, round_up
+from tiling.core.integers import INTS, ceil_div, round_up
 from tiling.core.shapes import Shape, TensorSpec
+from tiling.flat.partition import owner
 from tiling.ops.elementwise.boxes import PITCH, Boxes, Load, Stream, choose
 from tiling.ops.elementwise.formula import Formula
 from tiling.ops.elementwise.layout import SHARES, Layout, Mode, box_fields, operand_fields

@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from tiling.checker.convention import Convention
-from tiling.checker.extent import PADDING_NOTE
 from tiling.core import limits
 from tiling.core.dtypes import COMPLEX32, DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import Math, Number, Partition, split
+from tiling.core.integers import Math, Number
+from tiling.flat.convention import Convention
+from tiling.flat.extent import PADDING_NOTE
+from tiling.flat.partition import Partition, split
 from tiling.kernel import hardware
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
 from tiling.kernel.program import Call, Copy, Program

@@ -12,7 +12,7 @@ from tiling.core import limits
 from tiling.core.dtypes import BFLOAT16, FLOAT32, INT32, INT64, UINT16, DType, dtype_of
 from tiling.core.errors import TilingError, show
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import ceil_div
+from tiling.core.integers import ceil_div
 from tiling.core.shapes import TensorSpec, shape_of
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.builder import Builder

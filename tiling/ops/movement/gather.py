@@ -9,7 +9,7 @@ from tiling.core import limits
 from tiling.core.dtypes import INT32, INT64, DType
 from tiling.core.errors import TilingError
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import TensorSpec
 from tiling.kernel import hardware
 from tiling.ops.axes import axis_attr, axis_of

@@ -2,7 +2,7 @@
 
 from platform_profiles import Platform
 from tiling.core.dtypes import FLOAT16, FLOAT32, DType
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, differ, equal, field, maximum, minimum, select
 from tiling.kernel.program import Buffer, Program, Ref

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from tiling.core.dtypes import ALL, DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
-from tiling.core.partition import ceil_div, owner, round_up
+from tiling.core.integers import ceil_div, round_up
+from tiling.flat.partition import owner
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, field, minimum, select
 from tiling.kernel.program import Program

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from tiling.core.dtypes import FLOAT16, FLOAT32, INT32, UINT8, UINT16, UINT32, DType
-from tiling.core.partition import ceil_div
+from tiling.core.integers import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar, minimum

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from platform_profiles import Platform
 from tiling.core.dtypes import FLOAT16, FLOAT32, UINT8, UINT16, DType
-from tiling.core.layout import Field, Struct
-from tiling.core.partition import ceil_div
+from tiling.core.integers import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, field
@@ -14,6 +13,7 @@ from tiling.kernel.lanes import Temporaries
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.ops.flat import SPLIT_STRUCT, copy_through, passes
 from tiling.ops.random import threefry
+from tiling.structs.layout import Field, Struct
 
 TILE = field("tileDataNum")
 

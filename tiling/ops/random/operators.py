@@ -6,13 +6,14 @@ from functools import lru_cache
 from typing import Any
 
 from platform_profiles import Platform
-from tiling.checker.convention import Convention
 from tiling.core import limits
 from tiling.core.dtypes import ALL, BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, DType, onnx_dtype
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.frozen import FrozenDict
-from tiling.core.partition import INTS, split
+from tiling.core.integers import INTS
 from tiling.core.shapes import TensorSpec, shape_of
+from tiling.flat.convention import Convention
+from tiling.flat.partition import split
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.program import Program

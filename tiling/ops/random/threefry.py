@@ -7,12 +7,12 @@ It only adds, rotates and xors; Philox needs the high half of a product, which a
 import struct
 
 from tiling.core.dtypes import FLOAT32, INT32, UINT32
-from tiling.core.layout import Field
-from tiling.core.partition import Number
+from tiling.core.integers import Number
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, field, minimum
 from tiling.kernel.lanes import Value
+from tiling.structs.layout import Field
 
 ROUNDS = 13
 ROTATIONS = (13, 15, 26, 6, 17, 29, 16, 24)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import Shape
 from tiling.kernel.hardware import MAX_ROWS
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from platform_profiles import Platform
 from tiling.core.dtypes import FLOAT32, INT32, UINT16, UINT32, DType
-from tiling.core.partition import round_up
+from tiling.core.integers import round_up
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, equal, field, select
 from tiling.kernel.program import Ref

@@ -6,8 +6,9 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from tiling.core.dtypes import FLOAT32, FLOATS, INT32, DType
-from tiling.core.partition import ceil_div, owner, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import TensorSpec, shape_of
+from tiling.flat.partition import owner
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.program import Program
 from tiling.ops import shares

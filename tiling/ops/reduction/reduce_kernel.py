@@ -4,11 +4,11 @@ import math
 
 from platform_profiles import Platform
 from tiling.core.dtypes import DType
-from tiling.core.layout import Field, Struct
 from tiling.kernel.expr import Scalar, equal, field, minimum
 from tiling.kernel.program import Program, Ref
 from tiling.ops import shares
 from tiling.ops.reduction.kernel import PARTS, Box, Kernel, Layout
+from tiling.structs.layout import Field, Struct
 
 STRIPS = shares.Shares("strip", first=False)
 COMBINE = {"reduce_sum": "Add", "reduce_mean": "Add", "reduce_max": "Max", "reduce_min": "Min"}

@@ -5,8 +5,9 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from tiling.core.dtypes import FLOATS
-from tiling.core.partition import ceil_div, owner, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import Shape, TensorSpec
+from tiling.flat.partition import owner
 from tiling.kernel.program import Program
 from tiling.ops.axes import axis_attr, axis_of
 from tiling.ops.operator import Operator, Tensors

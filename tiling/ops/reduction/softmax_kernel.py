@@ -2,7 +2,7 @@
 
 from platform_profiles import Platform
 from tiling.core.dtypes import DType
-from tiling.core.partition import round_up
+from tiling.core.integers import round_up
 from tiling.kernel.expr import Expr, Scalar, equal, field, select, var
 from tiling.kernel.program import Local, Program, Ref
 from tiling.ops import shares

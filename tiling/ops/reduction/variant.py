@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tiling.core.dtypes import FLOATS, INT32, DType
 from tiling.core.findings import Finding
-from tiling.core.partition import ceil_div
+from tiling.core.integers import ceil_div
 from tiling.core.shapes import TensorSpec
 from tiling.ops import shares
 from tiling.ops.elementwise.boxes import BURST_COST, COPY_COST

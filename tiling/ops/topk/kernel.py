@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from platform_profiles import Platform
 from tiling.core.dtypes import FLOAT32, INT32, INT64, UINT16, UINT32, DType
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, Scalar, equal, field, maximum, minimum, select

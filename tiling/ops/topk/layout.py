@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from platform_profiles import Platform
 from tiling.core.dtypes import INT64, DType
-from tiling.core.partition import ceil_div, round_up
+from tiling.core.integers import ceil_div, round_up
 from tiling.kernel import hardware
 from tiling.kernel.instructions import MAX_RUN, MAX_SORT_REPEATS, SORT_RUN
 from tiling.kernel.program import Program

@@ -8,8 +8,9 @@ from platform_profiles import Platform
 from tiling.core.dtypes import FLOATS, INT64
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
-from tiling.core.partition import ceil_div, owner
+from tiling.core.integers import ceil_div
 from tiling.core.shapes import TensorSpec
+from tiling.flat.partition import owner
 from tiling.kernel import hardware
 from tiling.kernel.instructions import MAX_RUN, RECORD_BYTES, SORT_RUN
 from tiling.kernel.program import Program

@@ -11,13 +11,13 @@ from platform_profiles import Platform
 from platform_profiles.files import read_text
 from tiling.core import limits
 from tiling.core.errors import TilingError
-from tiling.core.layout import Struct
 from tiling.kernel.instructions import ARCHS
 from tiling.simulator.cpp import compiler, sources
 from tiling.simulator.cpp.entries import Entry, choose, default_macros, entries_in
 from tiling.simulator.cpp.process import Kernel
 from tiling.simulator.cpp.tables import render
 from tiling.simulator.launch import Launch
+from tiling.structs.layout import Struct
 
 _LINE_MARKER = re.compile(r'^# (\d+) "(.*)".*\n', re.MULTILINE)
 _BUFFER = re.compile(r"\bInitBuffer\s*\(\s*(?:this\s*->\s*)?([\w.\[\]]+)")

@@ -9,9 +9,9 @@ from platform_profiles import Platform
 from tiling.core import dtypes
 from tiling.kernel import hardware, instructions
 from tiling.kernel.handwritten import HANDWRITTEN
-from tiling.simulator.copies import RUNAWAY_COPIES
-from tiling.simulator.engine import TRACE_LINES
 from tiling.simulator.launch import POISON
+from tiling.simulator.numpy.copies import RUNAWAY_COPIES
+from tiling.simulator.numpy.engine import TRACE_LINES
 
 # The log of GM accesses takes 80 B for each, and an endless loop would fill memory before its time is up.
 MAX_ACCESSES = 2**23

@@ -11,9 +11,9 @@ import platform_profiles
 from platform_profiles import DEFAULT, Platform, PlatformLike
 from platform_profiles.files import read_text
 from tiling.core import limits
-from tiling.core.errors import TilingError, show, whole
+from tiling.core.errors import TilingError, refuse_unknown, show, whole
 from tiling.core.tables import MAX_CHARS
-from tiling.planner import plan, refuse_unknown
+from tiling.planner import plan
 from tiling.plans import Plan
 from tiling.workloads.cases.calls import Call
 from tiling.workloads.cases.readers import CaseFile, Entry, read_csv, read_json_lines

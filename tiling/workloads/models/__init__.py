@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any
 import platform_profiles
 from platform_profiles import DEFAULT, PlatformLike
 from tiling.core import limits
-from tiling.core.errors import TilingError, mapping, show, whole
-from tiling.planner import refuse_unknown
+from tiling.core.errors import TilingError, mapping, refuse_unknown, show, whole
 from tiling.workloads.models.results import ModelPlan, ModelSimulation, Progress
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from tiling.codegen import front
+from tiling.codegen import generating as front
 from tiling.codegen.folder import GENERATOR, MANIFEST
 from tiling.core import limits
 from tiling.core.errors import choice, whole

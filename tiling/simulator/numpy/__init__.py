@@ -1,0 +1,1 @@
+"""The NumPy engine, which interprets a kernel program."""

@@ -1,0 +1,271 @@
+"""The NumPy engine: runs a program core by core, phase by phase, instruction by instruction."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from tiling.core.arrays import array_shape, numpy_dtype
+from tiling.core.errors import TilingError
+from tiling.kernel import hardware
+from tiling.kernel import program as ir
+from tiling.kernel.expr import CORE, CORES, evaluator
+from tiling.kernel.instructions import INSTRUCTIONS
+from tiling.simulator import traffic
+from tiling.simulator.faults import Faults
+from tiling.simulator.launch import POISON, Launch, Outcome
+from tiling.simulator.numpy.copies import Global, compile_copy
+from tiling.simulator.numpy.machine import PIPES, Core, Halt
+from tiling.simulator.numpy.queues import compile_queue_op
+from tiling.simulator.numpy.sorts import compile_sort
+from tiling.simulator.numpy.vectors import compile_call
+from tiling.simulator.traffic import Region
+from tiling.structs.layout import convert, int_range
+
+TRACE_LINES = 100_000
+Step = Callable[[Core], None]
+
+
+def run(program: ir.Program, launch: Launch) -> Outcome:
+    """The kernel learns its sizes from `launch.tiling_data` alone."""
+    with np.errstate(all="ignore"):
+        return _Run(program, launch).outcome()
+
+
+class _Run:
+    def __init__(self, program: ir.Program, launch: Launch) -> None:
+        self.program, self.launch, self.faults = program, launch, Faults()
+        self.deadline = time.monotonic() + (launch.time_limit or float("inf"))
+        self.memory: list[Global] = []
+        self.tensors: dict[ir.Tensor, list[Global]] = {}
+        for tensor in program.tensors:
+            for part in range(tensor.parts or 1):
+                self.memory.append(self._global(tensor, part))
+                self.tensors.setdefault(tensor, []).append(self.memory[-1])
+        self.accesses: list[tuple[int, ...]] = []
+        self.counts = {"vector_instructions": 0, "scalar_accesses": 0}
+        self.trace: list[str] = []
+        self.phase = 0
+
+    def _global(self, tensor: ir.Tensor, part: int) -> Global:
+        launch, number = self.launch, len(self.memory)
+        name = f"{tensor.name}[{part}]" if tensor.parts else tensor.name
+        if tensor.role == "workspace":
+            size = launch.workspace_bytes
+            region = Region(name, tensor.role, size, tensor.dtype.itemsize)
+            return Global(number, region, np.full(size, POISON, np.uint8), np.full(size, 0xFF, np.uint8))
+        spec = (launch.input_specs if tensor.role == "input" else launch.output_specs)[tensor.index + part]
+        region = Region(name, tensor.role, spec.nbytes, spec.dtype.itemsize)
+        if tensor.role == "input":
+            return Global(number, region, launch.inputs[tensor.index + part].reshape(-1).view(np.uint8))
+        return Global(number, region, np.full(spec.nbytes, POISON, np.uint8))
+
+    def outcome(self) -> Outcome:
+        launch, program = self.launch, self.program
+        phases = [self._block(phase, outermost=True) for phase in program.phases]
+        if len(phases) > 1 and launch.block_dim > launch.platform.cores:
+            text = f"{launch.block_dim:,} blocks on {launch.platform.cores} cores never all reach SyncAll"
+            self.faults.add("block_dim", "SyncAll", "", text)
+        fields = program.struct.unpack(launch.tiling_data)
+        # A core is made when its turn comes and dropped after its last phase, so one UB is alive at a time.
+        cores: Any = (self._core(index, fields) for index in range(launch.block_dim))
+        for self.phase, phase in enumerate(phases):
+            waiting = []
+            for core in cores:
+                with suppress(Halt):
+                    _guarded(phase, core)
+                    if phase is phases[-1]:
+                        core.finish()
+                    else:
+                        core.knows = [core.time.copy() for _ in core.time]
+                        waiting.append(core)
+            cores = waiting
+
+        log, memory = traffic.as_log(self.accesses), self.memory
+        findings = (
+            traffic.findings(log, [gm.region for gm in memory], launch.platform) + self.faults.findings()
+        )
+        written = [gm.data for gm in memory if gm.region.role == "output"]
+        outputs = [
+            data.view(numpy_dtype(spec.dtype)).reshape(array_shape(spec))
+            for data, spec in zip(written, launch.output_specs, strict=True)
+        ]
+        return Outcome(outputs, findings, traffic.statistics(log) | self.counts, self.trace)
+
+    def _core(self, index: int, fields: dict[str, Any]) -> Core:
+        scope = {"tiling": fields, CORE.args[0]: index, CORES.args[0]: self.launch.block_dim}
+        core = Core(index, self.launch.platform, scope, self.faults)
+        core.init_buffers(self.program)
+        if index == self.launch.trace:
+            core.trace = self.trace
+            for name, queue in core.queues.items():
+                first = queue.slots[0]
+                self.trace.append(f"InitBuffer {name}, {len(queue.slots)} x {first.size} B at {first.start}")
+        return core
+
+    def _record(
+        self,
+        tensor: int,
+        writes: bool,
+        start: int,
+        length: int,
+        rows: int,
+        pitch: int,
+        core: Core,
+        instruction: int,
+    ) -> None:
+        loop = -1 if core.loop is None else core.loop
+        self.accesses.append(
+            (tensor, writes, start, length, rows, pitch, core.index, loop, self.phase, instruction)
+        )
+
+    def _block(self, block: ir.Block, outermost: bool) -> Step:
+        steps = [self._statement(statement, outermost) for statement in _unstaged(block)]
+
+        def run(core: Core) -> None:
+            for step in steps:
+                step(core)
+
+        return run
+
+    def _statement(self, statement: ir.Statement, outermost: bool) -> Step:
+        platform = self.launch.platform
+        if lacking := hardware.lacks(statement, platform):
+            name = lacking.split()[0]
+            return lambda core: core.fault("unsupported", name, lacking, f"{platform.name} has no {lacking}")
+        match statement:
+            case ir.Let():
+                return _let(statement)
+            case ir.Require(condition, code, text):
+                holds = evaluator(condition)
+                return lambda core: (
+                    None if holds(core.scope) else core.fault(code, "assert", text, text, elements=1)
+                )
+            case ir.For():
+                return self._loop(statement, outermost)
+            case ir.If(condition, then, otherwise):
+                test, branches = evaluator(condition), [self._block(b, outermost) for b in (otherwise, then)]
+                return lambda core: branches[bool(test(core.scope))](core)
+            case ir.Stage(_, body):
+                return self._block(body, outermost)
+            case ir.QueueOp(op, local):
+                return self._traced(f"{op} {local.name}, {local.buffer.name}", compile_queue_op(statement))
+            case ir.Sync(setter, waiter):
+                text = f"PipeBarrier {setter}" if setter == waiter else f"SetFlag, WaitFlag {setter}_{waiter}"
+                pipes = PIPES[setter], PIPES[waiter]
+                return self._traced(text, lambda core: core.wait_flag(core.set_flag(*pipes)))
+            case ir.Copy():
+                return compile_copy(statement, self.tensors, platform, self._record)
+            case ir.Call(name) if INSTRUCTIONS[name].result == "records":
+                return self._counted("vector_instructions", compile_sort(statement, platform))
+            case ir.Call():
+                return self._counted("vector_instructions", compile_call(statement, platform))
+            case ir.GetValue() | ir.SetValue():
+                return self._counted("scalar_accesses", _scalar_access(statement))
+
+    def _traced(self, text: str, step: Step) -> Step:
+        def run(core: Core) -> None:
+            if core.trace is not None:
+                core.trace.append(text)
+            step(core)
+
+        return step if self.launch.trace is None else run
+
+    def _counted(self, name: str, step: Step) -> Step:
+        def run(core: Core) -> None:
+            self.counts[name] += 1
+            step(core)
+
+        return run
+
+    def _loop(self, loop: ir.For, outermost: bool) -> Step:
+        count_of, body = evaluator(loop.count), self._block(loop.body, outermost=False)
+
+        def run(core: Core) -> None:
+            count = count_of(core.scope)
+            if count < 0:
+                core.fault("bad_count", "for", loop.name, f"a loop runs {count:,} times")
+            for core.scope[loop.name] in range(count):
+                if outermost:
+                    core.loop = core.scope[loop.name]
+                if core.trace is not None:
+                    self._trace_loop(core, loop.name)
+                if time.monotonic() > self.deadline:
+                    reason = f"the simulation was stopped after {self.launch.time_limit:g} s"
+                    raise TilingError("time_limit", f"{reason}; use a smaller shape or a larger tile")
+                body(core)
+            if outermost:
+                core.loop = None
+
+        return run
+
+    def _trace_loop(self, core: Core, name: str) -> None:
+        if len(self.trace) < TRACE_LINES:
+            self.trace.append(f"# {name} {core.scope[name]}")
+        else:
+            self.trace.append(f"# the trace ends here, past {TRACE_LINES:,} lines")
+            core.trace = None
+
+
+def _unstaged(block: ir.Block) -> Iterator[ir.Statement]:
+    for statement in block:
+        yield from _unstaged(statement.body) if isinstance(statement, ir.Stage) else (statement,)
+
+
+def _guarded(phase: Step, core: Core) -> None:
+    """Overridden fields can make the kernel's own scalar code go wrong."""
+    try:
+        phase(core)
+    except (ZeroDivisionError, IndexError) as error:
+        what = (
+            "divides by zero" if isinstance(error, ZeroDivisionError) else "reads past an array of its struct"
+        )
+        core.fault("bad_count", "scalar code", "", f"the kernel {what}")
+        raise Halt from None
+
+
+def _let(let: ir.Let) -> Step:
+    value_of, span = evaluator(let.value), int_range(let.ctype) or ()
+
+    def run(core: Core) -> None:
+        value = value_of(core.scope)
+        core.scope[let.name] = kept = (
+            value if type(value) is int and value in span else convert(let.ctype, value)
+        )
+        if kept != value and isinstance(kept, int):
+            text = f"{let.name} is {value:,}, which its {let.ctype} keeps as {kept:,}"
+            core.fault("int_overflow", "assignment", let.name, text)
+
+    return run
+
+
+def _scalar_access(statement: ir.GetValue | ir.SetValue) -> Step:
+    reads, name = isinstance(statement, ir.GetValue), type(statement).__name__
+    ref = statement.src if isinstance(statement, ir.GetValue) else statement.dst
+    local, size, dtype, offset = ref.base, ref.dtype.itemsize, numpy_dtype(ref.dtype), evaluator(ref.offset)
+    value = evaluator(statement.value if isinstance(statement, ir.SetValue) else 0)
+    assert isinstance(local, ir.Local)
+
+    def run(core: Core) -> None:
+        index = offset(core.scope)
+        at = core.address(local, index * size, size, name, None, not reads)
+        if at is None:
+            raise Halt
+        element, unset = core.ub[at : at + size].view(dtype), core.unset[at : at + size]
+        if isinstance(statement, ir.GetValue):
+            core.scope[statement.name] = element.item()
+            if unset.any():
+                core.fault(
+                    "uninitialized",
+                    name,
+                    local.name,
+                    f"an element of {local.name} is read, but never written",
+                )
+        else:
+            element[:], unset[:] = np.array(value(core.scope)).astype(dtype), 0
+        if core.trace is not None:
+            core.trace.append(f"{name} {local.name}[{index}] = {element.item():g}")
+
+    return run

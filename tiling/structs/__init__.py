@@ -1,0 +1,1 @@
+"""Tiling structs: their layout, the header reader, dumps of their bytes, and users' field names."""
