@@ -1,4 +1,4 @@
-"""The one error for bad input. It lives in the lowest layer so that every layer raises the same class."""
+"""The errors for bad input. They live in the lowest layer so that every layer raises the same classes."""
 
 import difflib
 import operator
@@ -17,6 +17,10 @@ class TilingError(ValueError):
 
     def __str__(self) -> str:
         return f"{self.argument}: {self.reason}"
+
+
+class Unsupported(TilingError):
+    """A sound request that cannot be served here, so that a compiler may fall back to something else."""
 
 
 class _Short(reprlib.Repr):

@@ -8,7 +8,7 @@ from tiling.checker.checking import Report, check
 from tiling.checker.locating import Location, locate
 from tiling.checker.sweeping import SweepReport, sweep, sweep_sizes
 from tiling.core import moved
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 from tiling.core.findings import Finding
 from tiling.core.shapes import TensorSpec
 from tiling.cost import Estimate, estimate
@@ -37,6 +37,7 @@ __all__ = [
     "SweepReport",
     "TensorSpec",
     "TilingError",
+    "Unsupported",
     "check",
     "estimate",
     "generate",
@@ -58,10 +59,12 @@ _LAZY |= dict.fromkeys(("Case", "CasePlans", "plan_cases"), "workloads.cases")
 _LAZY |= dict.fromkeys(("ModelPlan", "ModelSimulation", "plan_model", "simulate_model"), "workloads.models")
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
-        raise AttributeError(f"module 'tiling' has no attribute {name!r}")
-    return getattr(import_module(f"tiling.{_LAZY[name]}"), name)
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelled name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'tiling' has no attribute {name!r}")
+        return getattr(import_module(f"tiling.{_LAZY[name]}"), name)
 
 
 moved.install()

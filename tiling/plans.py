@@ -61,6 +61,7 @@ class Variant(ABC):
     key: int
     buffering: int
     unit: str | None = None  # what the partition counts, if not elements
+    has_timings = False  # whether the estimate was fitted to published timings of kernels of this kind
 
     @property
     @abstractmethod

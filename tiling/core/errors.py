@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from platform_profiles.errors import TilingError, nearest, show, whole
+from platform_profiles.errors import TilingError, Unsupported, nearest, show, whole
 
-__all__ = ["TilingError", "choice", "mapping", "nearest", "show", "whole"]
+__all__ = ["TilingError", "Unsupported", "choice", "mapping", "nearest", "show", "whole"]
 
 
 def choice(value: object, argument: str, accepted: Collection[str]) -> str:

@@ -9,7 +9,6 @@ from tiling.core.frozen import FrozenDict, thaw
 from tiling.cost.calibration import GROUPS, Calibration, calibrations, group_for
 from tiling.cost.model import price
 from tiling.cost.work import tally, total
-from tiling.ops.elementwise.variants import Flat
 from tiling.plans import Plan
 
 UNCALIBRATED_FACTOR = 3  # widens the range on both sides; a guess, since there is no error to measure
@@ -47,7 +46,7 @@ def estimate_with(calibration: Calibration, plan: Plan, l2: str) -> Estimate:
     counted, group = tally(plan), group_for(plan.platform)
     time_us, parts = price(plan, counted, l2 == "warm", calibration.constants)
     lacking = [f"the {plan.platform.family} family"] * (plan.platform.family not in GROUPS)
-    lacking += ["kernels other than flat elementwise ones"] * (not isinstance(plan.variant, Flat))
+    lacking += ["kernels other than flat elementwise ones"] * (not plan.variant.has_timings)
     if lacking:
         note = f"uncalibrated: there are no timings of {' or of '.join(lacking)}; "
         note += f"the constants are those of {group}, and the range is a guess"

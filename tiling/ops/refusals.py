@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from platform_profiles import Platform
 from tiling.core.dtypes import DType
-from tiling.core.errors import TilingError
+from tiling.core.errors import Unsupported
 from tiling.kernel import hardware
 from tiling.kernel.program import Program
 
 
 def check_dtype(op: str, dtype: DType, accepted: Sequence[DType], argument: str = "dtype") -> None:
     if dtype not in accepted:
-        raise TilingError(argument, f"{op} takes {', '.join(accepted)}, not {dtype}")
+        raise Unsupported(argument, f"{op} takes {', '.join(accepted)}, not {dtype}")
 
 
 def check_chip(program: Program, platform: Platform, what: str, padded: bool = True) -> None:
@@ -19,4 +19,4 @@ def check_chip(program: Program, platform: Platform, what: str, padded: bool = T
     unpadded = padded and not platform.has_datacopypad
     if lacking := ["DataCopyPad"] if unpadded else hardware.missing(program, platform):
         reason = f"{platform.name} has no {', no '.join(lacking[:4])}, which {what} needs"
-        raise TilingError("platform", reason)
+        raise Unsupported("platform", reason)

@@ -123,6 +123,8 @@ def _digit(dtype: DType) -> int:
 
 
 class Flat(Elementwise, FlatVariant):
+    has_timings = True
+
     def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
         line, cores = LINE_BYTES // self.narrowest, m.named("wantedCores", self.cores_for(m, elements, cores))
         partition = split(m, elements, line, cores, self.tile, trim=True, fill_big=False)
