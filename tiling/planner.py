@@ -10,7 +10,7 @@ from platform_profiles import DEFAULT, PlatformLike
 from tiling import ops
 from tiling.core import limits
 from tiling.core.dtypes import dtype_of
-from tiling.core.errors import TilingError, choice, mapping, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, choice, known_keywords, mapping, show, whole
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.integers import Math
 from tiling.core.shapes import TensorSpec, shape_of, tensors_of
@@ -29,6 +29,7 @@ CHUNK = 2**14  # sizes that `plan_many` takes at a time, so that its intermediat
 _shortcuts = Shortcuts()
 
 
+@known_keywords
 def plan(
     op: str,
     shape: Any = None,
@@ -44,7 +45,6 @@ def plan(
     struct: str | Struct | None = None,
     struct_name: str | None = None,
     names: Mapping[str, str] | None = None,
-    **unknown: Any,
 ) -> Plan:
     """Split one operator call over a chip's cores.
 
@@ -52,8 +52,6 @@ def plan(
     `buffering` are honoured or refused. With `struct`, a header's text, the fields and bytes follow it.
     Bad input raises `TilingError`.
     """
-    if unknown:
-        refuse_unknown(unknown, plan)
     key: tuple[Any, ...] | None = None
     plain = inputs is None and struct is None and struct_name is None and names is None
     if plain and (attrs is None or type(attrs) is dict):
@@ -138,6 +136,7 @@ def _inputs(operator: Operator, attrs: FrozenDict, shape: Any, dtype: Any, input
     return operator.shorthand(tensor, attrs) if operator.shorthand else (tensor,) * operator.inputs[0]
 
 
+@known_keywords
 def plan_many(
     op: str,
     sizes: Any,
@@ -149,7 +148,6 @@ def plan_many(
     cores: int | None = None,
     tile: int | None = None,
     buffering: int | None = None,
-    **unknown: Any,
 ) -> dict[str, Any]:
     """`block_dim` and each tiling field as an int64 array: for every element count, what `plan` gives.
 
@@ -157,8 +155,6 @@ def plan_many(
     """
     import numpy as np
 
-    if unknown:
-        refuse_unknown(unknown, plan_many)
     counts = _counts(sizes)
     flat = counts.reshape(-1)
     pins: dict[str, Any] = {"cores": cores, "tile": tile, "buffering": buffering}

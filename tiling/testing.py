@@ -6,9 +6,10 @@ def test_tiling(case):
 """
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 import platform_profiles
 from platform_profiles import DEFAULT, Platform, PlatformLike
@@ -16,6 +17,7 @@ from tiling.checker.checking import Report, check
 from tiling.checker.sweeping import TilingFunction, dtypes_of, platforms_of, size_range, sweep_sizes
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, INT32, INT64, DType, dtype_of
 from tiling.core.shapes import Shape, shape_of
+from tiling.structs.layout import Struct
 from tiling.structs.reading import pairs_of, tiling_of
 from tiling.structs.user_fields import KINDS
 
@@ -23,6 +25,9 @@ try:
     from hypothesis import strategies as st
 except ImportError as error:
     raise ImportError('tiling.testing needs Hypothesis: pip install "ascend-tiling[testing]"') from error
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 __all__ = ["Case", "assert_sound", "cases", "dtypes", "platforms", "shapes"]
 
@@ -36,6 +41,19 @@ class Case(NamedTuple):
 
     def __repr__(self) -> str:
         return f"Case({self.shape}, {str(self.dtype)!r}, {self.platform.summary()})"
+
+
+class CheckOptions(TypedDict, total=False):
+    """The keywords of `check` that describe a flat kernel and its launch."""
+
+    block_dim: int | None
+    ub_bytes_per_element: float | None
+    ub_fixed_bytes: int | None
+    copy: str | None
+    op: str | None
+    struct: str | Struct | None
+    struct_name: str | None
+    names: Mapping[str, str] | None
 
 
 def dtypes(*names: Any) -> st.SearchStrategy[DType]:
@@ -116,7 +134,7 @@ def assert_sound(
     platform: PlatformLike = DEFAULT,
     *,
     strict: bool = False,
-    **options: Any,
+    **options: "Unpack[CheckOptions]",
 ) -> Report:
     """Fails with the findings if `check` finds an error, or with `strict` a warning.
 

@@ -9,11 +9,12 @@ from typer import Argument, Exit, Option
 import tiling
 from app import jsontext
 from app.cli import render
-from app.cli.options import AsJson, Encoding, chip, grouped
+from app.cli.options import AsJson, Encoding, chip, chip_file, grouped
 from platform_profiles import Platform
 from tiling import TilingError
 from tiling.core import limits
 from tiling.core.findings import plural
+from tiling.core.output import check_outputs, write_whole
 
 if TYPE_CHECKING:
     from tiling import Case, CasePlans
@@ -30,10 +31,11 @@ Output = Annotated[
 SHOWN_CHARS = 48  # of a cell in the table, since one long name would widen every row
 
 
-@grouped(platform=chip)
+@grouped(platform=chip, read=chip_file)
 def cases(
     file: File,
     platform: Platform,
+    read: list[str],
     encoding: Encoding = "utf-8",
     simulate: Simulate = False,
     seed: Seed = 0,
@@ -50,8 +52,7 @@ def cases(
         )
         if not (as_csv or as_json):
             raise TilingError("output", f"{output} ends in neither .csv nor .json; add --csv or --json")
-        if output.exists() and Path(file).exists() and output.samefile(file):
-            raise TilingError("output", f"{output} is the file to read; name another")
+        check_outputs([output], "output", [file, *read])
     if as_csv and as_json:
         raise TilingError("output", "choose CSV or JSON, not both")
     result = tiling.plan_cases(
@@ -66,7 +67,7 @@ def cases(
     if output is not None:
         # Without the byte order mark, Excel reads a CSV file in the local code page.
         text = "\ufeff" + result.to_csv() if as_csv else jsontext.dumps(result.to_dict(), indent=2) + "\n"
-        output.write_bytes(text.encode())
+        write_whole({str(output): text.encode()}, "output")
         _summary(result)
     elif as_csv:
         sys.stdout.buffer.write(result.to_csv().encode())

@@ -32,10 +32,12 @@ def generate(
     as_json: AsJson = False,
 ) -> None:
     """Write Ascend C or C source for a plan. OP may also be a .json file with a list of plan requests."""
-    from tiling.codegen.folder import write_files
+    from tiling.codegen.folder import check_folder
 
     if not output and not as_json:
         raise TilingError("output", "name a folder with -o DIR, or print the files with --json")
+    if output:
+        check_folder(output)
     if request["op"].lower().endswith(".json"):
         plans, options = _from_file(request, encoding)
     else:
@@ -44,7 +46,7 @@ def generate(
     files = tiling.generate(
         plans, **options | {key: value for key, value in given.items() if value is not None}
     )
-    stale = write_files(files, output) if output else []
+    stale = write_folder(files, output) if output else []
     if as_json:
         render.json({"files": files})
     else:
@@ -55,6 +57,16 @@ def generate(
             render.findings(planned.findings)
     if not all(planned.ok for planned in plans):
         raise Exit(1)
+
+
+def write_folder(files: dict[str, str], output: str) -> list[str]:
+    """Says which of the user's versions were kept, and returns the stale files that were removed."""
+    from tiling.codegen.folder import write_files
+
+    def say(name: str, copy: str, why: str) -> None:
+        render.line(f"kept your {name} as {copy}: {why}", style="yellow", stderr=True)
+
+    return write_files(files, output, say)
 
 
 def _from_file(request: Request, encoding: str) -> tuple[list[Plan], dict[str, Any]]:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import tiling
 from app.cli import render
+from app.cli.generate import write_folder
 from app.cli.options import AsJson, chip, grouped, literal
 from platform_profiles import Platform
 from tiling import TensorSpec, TilingError
@@ -52,13 +53,16 @@ def model(
     options = {name: value for name, value in given.items() if value is not None}
     if options and not output:
         raise TilingError(next(iter(options)), "applies to the source, so name a folder with -o DIR")
+    if output:
+        from tiling.codegen.folder import check_folder
+
+        check_folder(output)
     planned = tiling.plan_model(file, platform, _sizes(dim or [], dims), fuse, progress=_progress)
     if output:
-        from tiling.codegen.folder import write_files
         from tiling.workloads.models.bundle import model_files
 
         files = model_files(planned, **options)
-        stale = write_files(files, output)
+        stale = write_folder(files, output)
         removed = "".join(f"\nremoved {path}" for path in stale)
         render.line(f"wrote {plural(len(files), 'file')} to {output}{removed}", stderr=True)
     render.finish(planned, as_json, lambda: _show(file, planned))

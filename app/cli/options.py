@@ -93,7 +93,7 @@ def chip(
 ) -> Platform:
     """The chip for a name, for JSON or for a path that ends in .ini."""
     base: Any = platform
-    if platform.lower().endswith(".ini"):
+    if chip_file(platform):
         base = platform_profiles.from_ini(platform, encoding)
     elif platform.lstrip().startswith("{"):
         base = jsontext.loads(platform, "platform")
@@ -112,6 +112,15 @@ def own_struct(
         "struct_name": struct_name,
         "names": assignments(names or (), "names", str) or None,
     }
+
+
+def files_read(platform: Chip = DEFAULT, struct: StructFile = None) -> list[str | None]:
+    """The files that a plan request reads, which no output may overwrite."""
+    return [struct, *chip_file(platform)]
+
+
+def chip_file(platform: Chip = DEFAULT) -> list[str]:
+    return [platform] if platform.lower().endswith(".ini") else []
 
 
 def plan_request(

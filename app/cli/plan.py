@@ -8,23 +8,22 @@ from typer import Option
 
 import tiling
 from app.cli import render
-from app.cli.options import AsJson, Request, grouped, plan_request
-from tiling import Plan, TensorSpec, TilingError
+from app.cli.options import AsJson, Request, files_read, grouped, plan_request
+from tiling import Plan, TensorSpec
+from tiling.core.output import check_outputs, write_whole
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write the struct's bytes, as in tiling.bin.")
 ]
 
 
-@grouped(request=plan_request)
-def plan(request: Request, output: Output = None, as_json: AsJson = False) -> None:
+@grouped(request=plan_request, read=files_read)
+def plan(request: Request, read: list[str], output: Output = None, as_json: AsJson = False) -> None:
     """Split one operator call over a chip's cores."""
+    check_outputs([output] if output else [], "output", read)
     planned = tiling.plan(**request)
-    if output is not None:
-        try:
-            output.write_bytes(planned.tiling_data)
-        except OSError as error:
-            raise TilingError("output", f"cannot write {output}: {error.strerror}") from None
+    if output:
+        write_whole({str(output): planned.tiling_data}, "output")
     render.finish(planned, as_json, lambda: show(planned))
 
 

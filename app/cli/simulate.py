@@ -6,7 +6,7 @@ from typer import Option
 
 import tiling
 from app.cli import render
-from app.cli.options import AsJson, Request, assignments, grouped, plan_request
+from app.cli.options import AsJson, Request, assignments, files_read, grouped, plan_request
 from app.cli.own_kernel import own_kernel, with_arrays
 from app.cli.plan import title
 from tiling import Plan, TilingError
@@ -31,10 +31,11 @@ MaxBytes = Annotated[int, Option("--max-bytes", metavar="N", help="The limit on 
 TimeLimit = Annotated[float | None, Option("--time-limit", metavar="SECONDS", help="Stop a longer run.")]
 
 
-@grouped(request=plan_request, kernel=own_kernel)
+@grouped(request=plan_request, kernel=own_kernel, read=files_read)
 def simulate(
     request: Request,
     kernel: Request,
+    read: list[str],
     data: Data = None,
     save: Save = None,
     seed: Seed = 0,
@@ -48,6 +49,8 @@ def simulate(
     """Run a plan's kernel on the CPU, and report what goes wrong."""
     from tiling.core import arrays
 
+    inputs = [*read, *(data or ()), *(kernel["expected"] or ()), kernel["source"]]
+    arrays.check_saving(save or (), "save", inputs)
     planned = tiling.plan(**request)
     outputs = len(kernel["outputs"] or planned.outputs)
     if save and len(save) != outputs:
@@ -63,8 +66,7 @@ def simulate(
         time_limit=time_limit,
         **with_arrays(kernel, planned),
     )
-    for path, array in zip(save or (), result.outputs, strict=False):
-        arrays.save(path, array, "save")
+    arrays.save_all(save or (), result.outputs, "save")
     render.finish(result, as_json, lambda: _show(planned, result))
 
 

@@ -97,7 +97,7 @@ def test_a_bundle_holds_each_kernel_once_in_even_units(target):
     plans = MANY + MANY[::-2]
     files = tiling.generate(plans, target, units=3)
     listed = manifest(files)
-    assert listed["format_version"] == 1
+    assert listed["format_version"] == 2
     assert [path for path in files if path.endswith((".c", ".cpp"))] == listed["units"]
     assert len({row["kernel"] for row in listed["kernels"]}) == len(MANY)
     for plan, row in zip(plans, listed["kernels"], strict=True):
@@ -203,6 +203,7 @@ def test_writing_again_replaces_the_last_run_alone(tmp_path):
         (tmp_path / name).write_text(text)
     (tmp_path / "op_kernel/add_op.h").write_text("damaged")
     os.utime(tmp_path / "op_kernel/add_op.cpp", (0, 0))
+    own["op_kernel/add_op.h.orig"] = "damaged"
     assert len(write_files(tiling.generate(ADD), tmp_path)) == 7
     assert contents(tmp_path) == tiling.generate(ADD) | own
     assert (tmp_path / "op_kernel/add_op.cpp").stat().st_mtime == 0

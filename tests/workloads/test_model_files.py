@@ -154,7 +154,7 @@ def test_the_bundle_and_its_manifest(path, tmp_path):
     status, output, _ = run("model --dim batch=2 --units 2 -o", folder, path)
     assert (status, "\x1b" in output, "[red]" in output) == (0, False, True)
     manifest = json.loads((folder / "manifest.json").read_text())
-    assert (manifest["format_version"], len(manifest["units"])) == (1, 2)
+    assert (manifest["format_version"], len(manifest["units"])) == (2, 2)
     assert [row["nodes"] for row in manifest["kernels"]] == [["Add_2", odd], ["Softmax_5"]]
     assert [step["kind"] for step in manifest["steps"]] == ["skipped", "kernel", "view", "kernel"]
     assert manifest["kernels"][1]["inputs"] == [{"name": "v", "shape": [8, 16], "dtype": "float32"}]

@@ -10,7 +10,7 @@ from platform_profiles import DEFAULT, Platform, PlatformLike
 from tiling import ops
 from tiling.core import limits
 from tiling.core.dtypes import DType, dtype_of
-from tiling.core.errors import TilingError, choice, refuse_unknown, whole
+from tiling.core.errors import TilingError, choice, known_keywords, whole
 from tiling.core.findings import Finding, all_ok
 from tiling.core.shapes import Shape, TensorSpec, shape_of
 from tiling.flat.chart import chart
@@ -79,6 +79,7 @@ class Report:
         }
 
 
+@known_keywords
 def check(
     fields: Mapping[str, Any] | str | bytes,
     shape: Any = None,
@@ -93,7 +94,6 @@ def check(
     struct: str | Struct | None = None,
     struct_name: str | None = None,
     names: Mapping[str, str] | None = None,
-    **unknown: Any,
 ) -> Report:
     """Replay a flat tiling by arithmetic, and name each field at fault.
 
@@ -101,8 +101,6 @@ def check(
     words. `copy` is how the kernel moves data. `op="real"` brings that kernel's own copies and buffers,
     in place of `copy` and the UB budget.
     """
-    if unknown:
-        refuse_unknown(unknown, check)
     if shape is None or dtype is None:
         raise TilingError(
             "shape" if shape is None else "dtype", "missing; give the tensor's `shape` and `dtype`"

@@ -15,7 +15,7 @@ from tiling.checker.search import Kind, Search
 from tiling.checker.sizes import LARGEST, boundary_sizes, tile_sizes
 from tiling.core import limits
 from tiling.core.dtypes import DType, dtype_of
-from tiling.core.errors import TilingError, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.findings import Finding, all_ok, plural
 from tiling.core.tables import Row, read_table
 from tiling.flat.rules import faults
@@ -57,6 +57,7 @@ class SweepReport:
         }
 
 
+@known_keywords
 def sweep(
     fn: TilingFunction | str | os.PathLike[str],
     dtype: Any = None,
@@ -74,7 +75,6 @@ def sweep(
     max_size: int | None = None,
     encoding: str = "utf-8",
     progress: Progress | None = None,
-    **unknown: Any,
 ) -> SweepReport:
     """Check a tiling function at the sizes where tilings break, and shrink each kind of fault.
 
@@ -82,8 +82,6 @@ def sweep(
     place, the path of a CSV file has each row checked. `dtype` and `platform` may be lists. A UB budget may
     be a mapping by dtype or a function of it. `progress(done, total)` is called as the work goes on.
     """
-    if unknown:
-        refuse_unknown(unknown, sweep)
     if progress is not None and not callable(progress):
         raise TilingError("progress", f"must be a function of (done, total), not {show(progress)}")
     chips = platforms_of(platform)

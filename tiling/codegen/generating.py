@@ -1,23 +1,21 @@
 """`generate`: source files for plans, and a manifest of which kernel serves each plan."""
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from tiling.codegen.bundles import balanced, content_names
 from tiling.codegen.entries import Entry, entry_for, kernel_files, signature
-from tiling.codegen.folder import GENERATOR, MANIFEST
 from tiling.codegen.functions import HEADER, c_header, c_unit, print_function
 from tiling.codegen.host import host_files
 from tiling.codegen.kernels import KernelClass, print_kernel
 from tiling.codegen.lines import render
+from tiling.codegen.manifest import with_manifest
 from tiling.codegen.names import checked_name, unused_name
 from tiling.core import limits
-from tiling.core.errors import TilingError, choice, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, choice, known_keywords, show, whole
 from tiling.plans import Plan
 
-FORMAT_VERSION = 1  # of the manifest
 TARGETS = ("ascendc", "c")
 Printed = TypeVar("Printed")
 
@@ -37,20 +35,18 @@ class _Operator:
     by_key: dict[int, tuple[KernelClass, Plan]] = field(default_factory=dict)
 
 
+@known_keywords
 def generate(
     plans: Plan | Iterable[Plan],
     target: str = "ascendc",
     units: int | None = None,
     name: str | None = None,
-    **unknown: Any,
 ) -> dict[str, str]:
     """Source for one plan or many, as {relative path: text}, with a manifest.json.
 
     `target` is "ascendc" or "c". `units` merges the kernels into that many translation units.
     `name` replaces the operator's in the names of kernels and files.
     """
-    if unknown:
-        refuse_unknown(unknown, generate)
     target = choice(target, "target", TARGETS)
     units = None if units is None else whole(units, "units", 1, limits.UNITS)
     name = None if name is None else checked_name(name)
@@ -61,8 +57,6 @@ def generate(
         sources = _operators(given, name) if units is None else _bundle(given, units, name)
     unit_of = {kernel: unit for unit, kernels in sources.units.items() for kernel in kernels}
     manifest = {
-        "format_version": FORMAT_VERSION,
-        "generator": GENERATOR,
         "target": target,
         "files": sorted(sources.files),
         "units": list(sources.units),
@@ -70,7 +64,7 @@ def generate(
             _row(plan, kernel, unit_of[kernel]) for plan, kernel in zip(given, sources.kernels, strict=True)
         ],
     }
-    return dict(sorted(sources.files.items())) | {MANIFEST: json.dumps(manifest, indent=2) + "\n"}
+    return with_manifest(sources.files, manifest)
 
 
 def _plans(plans: Any) -> list[Plan]:

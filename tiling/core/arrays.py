@@ -1,7 +1,9 @@
 """Tensors as NumPy arrays, and as .npy or raw .bin files. This loads NumPy, so import it on first use."""
 
 import os
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import ml_dtypes
@@ -10,9 +12,8 @@ from numpy.typing import NDArray
 
 from tiling.core.dtypes import BFLOAT16, COMPLEX32, FLOAT16, DType
 from tiling.core.errors import TilingError, show
+from tiling.core.output import Content, FilePath, check_outputs, write_whole
 from tiling.core.shapes import Shape, TensorSpec
-
-FilePath = str | os.PathLike[str]
 
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
@@ -41,16 +42,27 @@ def load(path: FilePath, spec: TensorSpec, argument: str, any_dtype: bool = Fals
 
 
 def save(path: FilePath, array: NDArray[Any], argument: str) -> None:
-    """Writes .npy or raw .bin, as the name says."""
-    is_npy = _is_npy(path, argument)
-    try:
-        with open(path, "wb") as file:
-            if is_npy:
-                np.save(file, array, allow_pickle=False)
-            else:
-                array.tofile(file)
-    except OSError as error:
-        raise TilingError(argument, f"cannot write {path}: {error.strerror}") from None
+    save_all([path], [array], argument)
+
+
+def save_all(paths: Iterable[FilePath], arrays: Iterable[NDArray[Any]], argument: str) -> None:
+    """Writes .npy or raw .bin, as each name says: all of the files or none."""
+
+    def content(path: FilePath, array: NDArray[Any]) -> Content:
+        # NumPy writes a real file through C's buffers, and can miss that the last write failed.
+        if _is_npy(path, argument):
+            return lambda file: np.save(SimpleNamespace(write=file.write), array, allow_pickle=False)
+        return lambda file: file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+    pairs = zip(paths, arrays, strict=False)
+    write_whole({os.fspath(path): content(path, array) for path, array in pairs}, argument)
+
+
+def check_saving(paths: Sequence[FilePath], argument: str, inputs: Iterable[FilePath | None]) -> None:
+    """Refuses, before the work, what `save_all` could not write or should not overwrite."""
+    for path in paths:
+        _is_npy(path, argument)
+    check_outputs(paths, argument, inputs)
 
 
 def _is_npy(path: FilePath, argument: str) -> bool:

@@ -82,8 +82,12 @@ def shape_of(value: Any, argument: str = "shape") -> Shape:
             value = (value,)
         else:
             raise TilingError(argument, f"must be a list of sizes such as [8, 2048], not {show(value)}")
-    if len(value) > limits.RANK:
-        raise TilingError(argument, f"rank {len(value):,} is above the limit of {limits.RANK}")
+    try:
+        rank = len(value)
+    except OverflowError:  # a range can be longer than `len` can say
+        raise TilingError(argument, f"the rank is far above the limit of {limits.RANK}") from None
+    if rank > limits.RANK:
+        raise TilingError(argument, f"rank {rank:,} is above the limit of {limits.RANK}")
     shape = tuple([d if type(d) is int and d >= 0 else _dimension(d, argument) for d in value])
     if shape and (max(shape) > limits.ELEMENTS or math.prod(shape) > limits.ELEMENTS):
         limit = f"2^48 ({limits.ELEMENTS:,}) elements"

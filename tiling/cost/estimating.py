@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tiling.core.errors import TilingError, choice, show
+from tiling.core.errors import TilingError, choice, known_keywords, show
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.cost.calibration import GROUPS, Calibration, calibrations, group_for
 from tiling.cost.model import price
@@ -32,10 +32,9 @@ class Estimate:
         return {name: thaw(value) for name, value in vars(self).items()}
 
 
-def estimate(plan: Plan, l2: str | None = "cold", **unknown: Any) -> Estimate:
+@known_keywords
+def estimate(plan: Plan, l2: str | None = "cold") -> Estimate:
     """The device time of one launch. With `l2="warm"` the inputs start in L2, as far as they fit."""
-    for name in unknown:
-        raise TilingError(name[:80], "estimate has no such argument; it takes `plan` and `l2`")
     if not isinstance(plan, Plan):
         raise TilingError("plan", f"must be the result of tiling.plan(), not {show(plan)}")
     l2 = "cold" if l2 is None else choice(l2, "l2", ("cold", "warm"))

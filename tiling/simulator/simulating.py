@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tiling.core import limits
-from tiling.core.errors import TilingError, choice, mapping, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, choice, known_keywords, mapping, show, whole
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import thaw
 from tiling.core.shapes import TensorSpec, tensors_of
@@ -51,6 +51,7 @@ class Simulation:
         }
 
 
+@known_keywords
 def simulate(
     plan: Plan,
     inputs: Sequence[Any] | None = None,
@@ -70,7 +71,6 @@ def simulate(
     trace: int | None = None,
     max_bytes: int = limits.SIMULATION_BYTES,
     time_limit: float | None = None,
-    **unknown: Any,
 ) -> Simulation:
     """Run a plan's kernel on a CPU, tile by tile, and report what goes wrong.
 
@@ -78,8 +78,6 @@ def simulate(
     `trace` names a core whose instructions to list. `expected` arrays replace the operator's reference.
     With `source`, `outputs`, `tiling_key` and `workspace_size` replace the plan's.
     """
-    if unknown:
-        refuse_unknown(unknown, simulate)
     if not isinstance(plan, Plan):
         raise TilingError("plan", f"must be the result of tiling.plan(), not {show(plan)}")
     engine = choice(engine, "engine", ("numpy", "cpp"))

@@ -11,7 +11,7 @@ import platform_profiles
 from platform_profiles import DEFAULT, Platform, PlatformLike
 from platform_profiles.files import read_text
 from tiling.core import limits
-from tiling.core.errors import TilingError, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.tables import MAX_CHARS
 from tiling.planner import plan
 from tiling.plans import Plan
@@ -22,6 +22,7 @@ from tiling.workloads.cases.results import Case, CasePlans
 __all__ = ["Case", "CasePlans", "plan_cases"]
 
 
+@known_keywords
 def plan_cases(
     path: str | os.PathLike[str],
     platform: PlatformLike | None = DEFAULT,
@@ -31,14 +32,12 @@ def plan_cases(
     seed: int = 0,
     max_bytes: int = limits.CASE_SIMULATION_BYTES,
     progress: Callable[[int, int], None] | None = None,
-    **unknown: Any,
 ) -> CasePlans:
     """Plan each row of an ops-test-kit CSV, an msprof profile, or a CSV or JSON Lines file of requests.
 
     A bad row is skipped with its reason; only a file that cannot be read raises `TilingError`. `simulate`
     runs the rows whose tensors take at most `max_bytes`. `progress(done, total)` is called after each row.
     """
-    refuse_unknown(unknown, plan_cases)
     if progress is not None and not callable(progress):
         raise TilingError("progress", f"must be a function of (done, total), not {show(progress)}")
     chip = platform_profiles.get(DEFAULT if platform is None else platform)

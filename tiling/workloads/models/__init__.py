@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import platform_profiles
 from platform_profiles import DEFAULT, PlatformLike
 from tiling.core import limits
-from tiling.core.errors import TilingError, mapping, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, known_keywords, mapping, show, whole
 from tiling.workloads.models.results import ModelPlan, ModelSimulation, Progress
 
 if TYPE_CHECKING:
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 __all__ = ["ModelPlan", "ModelSimulation", "plan_model", "simulate_model"]
 
 
+@known_keywords
 def plan_model(
     model: "str | os.PathLike[str] | ModelProto",
     platform: PlatformLike | None = DEFAULT,
@@ -24,13 +25,11 @@ def plan_model(
     fuse: bool = True,
     *,
     progress: Progress | None = None,
-    **unknown: Any,
 ) -> ModelPlan:
     """Plan every node of an ONNX model that has an operator here, and list the others with a reason.
 
     `dims` binds symbolic dimensions. `progress` is called with the nodes done and their total.
     """
-    refuse_unknown(unknown, plan_model)
     if find_spec("onnx") is None:
         raise TilingError("model", "reading it needs the onnx package: pip install 'ascend-tiling[onnx]'")
     from tiling.workloads.models import loading, planning
@@ -45,19 +44,18 @@ def plan_model(
     return planning.plan(loading.load(model), chip, sizes, fuse, progress or (lambda done, total: None))
 
 
+@known_keywords
 def simulate_model(
     model_plan: ModelPlan,
     feeds: Mapping[str, Any],
     *,
     compare: bool = True,
     max_bytes: int = limits.SIMULATION_BYTES,
-    **unknown: Any,
 ) -> ModelSimulation:
     """Run the planned kernels in the simulator, and the skipped nodes in ONNX's reference evaluator.
 
     `feeds` has an array for each input, by name. `compare` and `max_bytes` go to `simulate`, for each kernel.
     """
-    refuse_unknown(unknown, simulate_model)
     if not isinstance(model_plan, ModelPlan):
         raise TilingError("model_plan", f"must be the result of tiling.plan_model(), not {show(model_plan)}")
     from tiling.workloads.models import running

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from tiling.codegen import generating as front
-from tiling.codegen.folder import GENERATOR, MANIFEST
+from tiling.codegen.manifest import MANIFEST, with_manifest
 from tiling.core import limits
 from tiling.core.errors import choice, whole
 from tiling.workloads.models.results import Kernel, ModelPlan, View
@@ -14,18 +14,17 @@ def model_files(model: ModelPlan, target: str = "ascendc", units: int = 1) -> di
     """The files of `generate`. Its manifest gains the model's names, and the steps between the kernels."""
     target, units = choice(target, "target", front.TARGETS), whole(units, "units", 1, limits.UNITS)
     files: dict[str, str] = {}
-    manifest: dict[str, Any] = {"format_version": front.FORMAT_VERSION, "generator": GENERATOR}
-    manifest |= {"target": target, "files": [], "units": [], "kernels": []}
+    manifest: dict[str, Any] = {"target": target, "files": [], "units": [], "kernels": []}
     if model.kernels:
         files = front.generate([kernel.plan for kernel in model.kernels], target, units)
-        manifest = json.loads(files[MANIFEST])
+        manifest = json.loads(files.pop(MANIFEST))
     for row, kernel in zip(manifest["kernels"], model.kernels, strict=True):
         row["nodes"] = kernel.nodes
         for side, names in (("inputs", kernel.inputs), ("outputs", kernel.outputs)):
             row[side] = [{"name": name} | spec for name, spec in zip(names, row[side], strict=True)]
     manifest |= {"dims": model.dims, "inputs": model.inputs, "outputs": model.outputs}
     manifest |= {"steps": _steps(model), "tensors": _tensors(model)}
-    return files | {MANIFEST: json.dumps(manifest, indent=2) + "\n"}
+    return with_manifest(files, manifest)
 
 
 def _steps(model: ModelPlan) -> list[dict[str, Any]]:
