@@ -20,11 +20,17 @@ CODES = {
     "int_overflow": "a value does not fit its C type, or offsets need more than 31 bits",
     "instruction_limit": "a parameter of an instruction is out of range",
     "unsupported": "the chip lacks the instruction or the dtype",
-    "uninitialized": "unwritten memory reaches an output",
+    "uninitialized": "unwritten memory reaches an output, or a variable is read before it is set",
     "queue": "a queue is misused or a buffer leaks",
     "race": "two pipes or cores touch the same memory with nothing to order them",
     "mismatch": "the result differs from the reference",
-    "raised": "the tiling function raised an exception",
+    "raised": "the tiling function raised an exception, or host or kernel code crashed",
+    "aliasing": "operands overlap, or scratch holds live data, where the instruction forbids it",
+    "tiling_key": "the host sets a key for which the kernel has no branch",
+    "state": "the kernel ends with atomics or a mask mode left on",
+    "l0_overflow": "a MatMul's blocks do not fit L0",
+    "l1_overflow": "a MatMul's blocks do not fit L1",
+    "ambiguous": "the request is served, but probably means something else",
 }
 
 
@@ -48,6 +54,8 @@ class Finding:
     size: int | None = None  # sweep: the smallest element count that shows it, and for what
     dtype: str | None = None
     platform: str | None = None
+    file: str | None = None  # in the user's own source
+    line: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {name: thaw(value) for name, value in vars(self).items() if value is not None}

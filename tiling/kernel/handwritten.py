@@ -29,6 +29,7 @@ _EVERYWHERE = _on((1001, 2002, 2201, 3002, 3510), _FLOAT)
 _ALL_3510 = _on((3510,), f"{_WORDS} bf16 i8 u8 i64 u64")
 _ATOMIC = _on((2201, 3510), "i8 i16 i32 f16 bf16 f32")
 _EXTREME = _EVERYWHERE | _on((1001,), "f16") | _on((3510,), f"{_WORDS} i64 u64")
+_PARTS = _EVERYWHERE | _on((1001,), "f16")
 # Arch 2002 sorts records of another form, which the stand-in lacks.
 _SORTS = _on((2201, 3510), _FLOAT)
 
@@ -41,6 +42,16 @@ HANDWRITTEN = {
     "ReduceSum": Rules(_EVERYWHERE | _on((1001,), "f16") | _on((3510,), f"{_FLOAT} i64 u64")),
     "ReduceMax": Rules(_EXTREME),
     "ReduceMin": Rules(_EXTREME),
+    **dict.fromkeys(
+        ("WholeReduceSum", "WholeReduceMax", "WholeReduceMin"), Rules(_PARTS | _on((3510,), _WORDS))
+    ),
+    **dict.fromkeys(("BlockReduceSum", "BlockReduceMax", "BlockReduceMin", "PairReduceSum"), Rules(_PARTS)),
+    "Transpose": Rules(_on((1001, 2002, 2201, 3002, 3510), "f16 i16 u16")),
+    "TransDataTo5HD": Rules(
+        _on((1001,), "i8 u8 i16 u16 f16")
+        | _on((2002, 2201, 3002), f"{_WORDS} i8 u8")
+        | _on((3510,), f"{_WORDS} i8 u8 bf16")
+    ),
     "Sort": Rules(_SORTS, in_place=False),
     "Extract": Rules(_SORTS),
     "Fill": Rules(_on((2002, 2201), _WORDS) | _ALL_3510),

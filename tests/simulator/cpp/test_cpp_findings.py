@@ -57,7 +57,7 @@ CASES = {
     "copy(); for (;;) DataCopy(a, X, 0);": "bad_count",
     "copy(); DataCopy(a, X, 9);": "misaligned",
     "copy(); Abs(b[1], a, 8);": "misaligned",
-    "copy(); Abs(a[8], a, 64);": "misaligned",
+    "copy(); Abs(a[8], a, 64);": "aliasing",
     "copy(); Compare(bits, a, a, CMPMODE::EQ, 63);": "misaligned",
     "copy(); DataCopyPad(a, X, DataCopyExtParams(4096, 4, 0, 0, 0), {});": "instruction_limit",
     "copy(); DataCopyPad(a, X, DataCopyExtParams(1, 4, 0, 0, 0), {true, 9, 0, 0.f});": "instruction_limit",

@@ -204,6 +204,22 @@ BY_HAND = {
     "uint32_t to[] = {3, 8}, from[] = {1, 8}; Broadcast<float, 2, 0>(O, P, to, from);": (
         lambda p, q: np.tile(p[:8], 3)
     ),
+    "WholeReduceSum(O, P, 50, 3, 1, 1, 9);": lambda p, q: p[:216].reshape(3, 72)[:, :50].sum(1),
+    "WholeReduceMin(O, P, 64, 3, 2, 1, 8, ReduceOrder::ORDER_ONLY_VALUE);": (
+        lambda p, q: np.c_[p[:192].reshape(3, 64).min(1), [0] * 3]
+    ),
+    f"WholeReduceMax(O, P, 64, 1, 1, 1, 8); O(1) = O.{WORDS}(1);": lambda p, q: [
+        p[:64].max(),
+        p[:64].argmax(),
+    ],
+    "BlockReduceSum(O, P, 2, 64, 1, 1, 8);": lambda p, q: p[:128].reshape(16, 8).sum(1),
+    "BlockReduceMax(O, P, 1, 20, 1, 2, 8);": lambda p, q: [p[:8].max(), p[16:24].max(), p[32:36].max()],
+    "PairReduceSum(O, P, 2, 64, 1, 1, 8);": lambda p, q: p[:128:2] + p[1:128:2],
+    "uint64_t to[16], from[16];"
+    "for (int i = 0; i < 16; ++i) to[i] = O[8 * i].GetPhyAddr(), from[i] = P[24 * i].GetPhyAddr();"
+    "TransDataTo5HD<float>(to, from, {false, false, 3, 16, 1});": lambda p, q: p[:384].reshape(16, 24).T,
+    "auto h = r.ReinterpretCast<half>(); CreateVecIndex(h, half(0), 256); Transpose(h, h);"
+    "Cast(O, h, RoundMode::CAST_NONE, 256);": lambda p, q: np.arange(256).reshape(16, 16).T,
     "ReduceSum(O, P, R, 201);": lambda p, q: p[:201].sum(),
     "ReduceMin(O, P, R, 201);": lambda p, q: p[:201].min(),
     f"ReduceMax(O, P, R, 201, true); O(1) = O.{WORDS}(1);": lambda p, q: [p[:201].max(), p[:201].argmax()],

@@ -8,6 +8,8 @@
 #include "standin/keywords.h"
 #include "standin/library.h"
 #include "standin/pipe.h"
+#include "standin/reductions.h"
 #include "standin/selection.h"
 #include "standin/system.h"
 #include "standin/tiling.h"
+#include "standin/transposes.h"

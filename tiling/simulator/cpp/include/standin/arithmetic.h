@@ -4,8 +4,7 @@
 #include "tensors.h"
 
 // The operands of the second form, with the strides of its parameter struct `p`.
-#define STANDIN_STRIDED(name) \
-    { name.at, p.name##BlkStride, p.name##RepStride }
+#define STANDIN_STRIDED(name) {name.at, p.name##BlkStride, p.name##RepStride}
 
 namespace AscendC {
 

@@ -146,6 +146,11 @@ using Operands = std::initializer_list<Operand>;
 void lanewise(Site, const char* name, Operand dst, Operands, Span, int mode = 0);
 void library(Site, const char* name, Ub dst, Operands, const Ub* temporary, int64_t count);
 void reduce(Site, const char* name, Ub dst, Ub src, Ub work, int64_t count, bool with_index);
+void reduce_parts(Site, const char* name, Ub dst, int64_t dst_stride, Operand src, Span,
+                  AscendC::ReduceOrder = AscendC::ReduceOrder::ORDER_ONLY_VALUE);
+Ub ub_at(Site, uint64_t address, Type);
+void transpose_blocks(Site, const char* name, const Ub (&dst)[16], const Ub (&src)[16],
+                      const AscendC::TransDataTo5HDParams&);
 void gather(Site, Ub dst, Ub src, Ub offsets, int64_t base, int64_t count);
 uint64_t gather_mask(Site, Ub dst, Ub src, Operand pattern, bool counter, int64_t mask,
                      AscendC::GatherMaskParams);

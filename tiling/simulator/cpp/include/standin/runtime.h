@@ -7,3 +7,5 @@
 #include "runtime/main.h"
 #include "runtime/queues.h"
 #include "runtime/rearrange.h"
+#include "runtime/reductions.h"
+#include "runtime/transposes.h"

@@ -83,7 +83,7 @@ struct Core {
     enum { RUNNING, WAITING, HALTED, DONE } status = RUNNING;
     ucontext_t context;
     uint8_t* stack = nullptr;
-} * core;
+}* core;
 
 ucontext_t scheduler;
 

@@ -75,7 +75,7 @@ constexpr Meaning MEANINGS[] = {
     {"Not", nullptr, INTEGER(~a)},
     {"And", nullptr, INTEGER(a& b)},
     {"Or", nullptr, INTEGER(a | b)},
-    {"ShiftLeft", nullptr, INTEGER(b<0 || b> 63 ? 0 : uint64_t(a) << b)},
+    {"ShiftLeft", nullptr, INTEGER(b < 0 || b > 63 ? 0 : uint64_t(a) << b)},
     {"ShiftRight", nullptr, INTEGER(a >> (b < 0 || b > 64 ? 64 : b))},
     {"Atan", REAL(atan(a)), nullptr},
     {"Ceil", REAL(ceil(a)), nullptr},

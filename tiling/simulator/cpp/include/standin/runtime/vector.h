@@ -62,7 +62,7 @@ bool issue(const Rule& rule, Ub dst, int64_t count) {
 void check_overlap(const Rule& rule, const Region& source, const Region& target) {
     if (source.overlaps(target) &&
         (!rule.in_place || source.start != target.start || target.bytes > source.bytes)) {
-        fault("misaligned", "overlap",
+        fault("aliasing", "overlap",
               {"the result overlaps an operand, which ", rule.name,
                rule.in_place ? " allows only if both start together and the result is no wider"
                              : " never allows"});
