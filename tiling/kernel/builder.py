@@ -25,6 +25,7 @@ from tiling.kernel.program import (
     Program,
     QueueOp,
     Ref,
+    Repeat,
     Require,
     SetValue,
     Stage,
@@ -161,6 +162,22 @@ class Builder:
 
     def call(self, name: str, dst: Ref, *args: Ref | Scalar, count: Scalar, mode: str | None = None) -> None:
         self.emit(Call(name, dst, args, count, mode))
+
+    def repeat(
+        self,
+        name: str,
+        dst: Ref,
+        *args: Ref | Scalar,
+        mask: Scalar,
+        times: Scalar,
+        strides: tuple[Scalar, ...],
+        block_strides: tuple[Scalar, ...] | None = None,
+        mode: str | None = None,
+    ) -> None:
+        """A call in the mask and repeat form; see `Repeat`. By default a repeat's blocks are contiguous."""
+        self.emit(
+            Call(name, dst, args, mask, mode, Repeat(times, strides, block_strides or (1,) * len(strides)))
+        )
 
     def get_value(self, name: str, src: Ref) -> Expr:
         self.emit(GetValue(name, src))

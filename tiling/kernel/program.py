@@ -141,14 +141,29 @@ class Copy:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """The mask and repeat form of a call: `times` repeats, each of at most 8 blocks of an operand.
+
+    Both tuples hold a number for the result and then for each tensor operand. `strides` lead from one
+    repeat to the next, and `block_strides` from one block of a repeat to the next. They count blocks,
+    except that a reduction's result strides by the results of one repeat.
+    """
+
+    times: Scalar
+    strides: tuple[Scalar, ...]
+    block_strides: tuple[Scalar, ...]
+
+
+@dataclass(frozen=True)
 class Call:
-    """An entry of the instruction table, in its count form."""
+    """An entry of the instruction table. With `repeat`, `count` is the mask: the lanes of each repeat."""
 
     name: str
     dst: Ref
     args: tuple[Ref | Scalar, ...]
     count: Scalar
     mode: str | None = None
+    repeat: Repeat | None = None
 
     @property
     def dtype(self) -> DType:
