@@ -1,6 +1,6 @@
 FROM python:3.13-slim AS build
 WORKDIR /src
-COPY pyproject.toml README.md ./
+COPY pyproject.toml README.md ascend_tiling_command.py ./
 COPY app app
 COPY platform_profiles platform_profiles
 COPY tiling tiling

@@ -1,16 +1,20 @@
 """The ASGI application, `app.main:app`. It keeps no state, so it scales by workers and replicas."""
 
-from app import version
-from app.service import catalog, estimating, generating, monitoring, page, planning, simulating
-from app.service.lifecycle import Service, lifespan
+from fastapi_offline import FastAPIOffline
 
-app = Service(
+from app import version
+from app.service import catalog, estimating, generating, lanes, monitoring, page, planning, simulating
+
+# An ordinary FastAPI application, whose /docs loads its scripts from this service and not from a CDN.
+app = FastAPIOffline(
     title="ascend-tiling",
     version=version(),
     summary="Plan, check and simulate tilings of Ascend NPU operators, with no NPU and no CANN.",
     generate_unique_id_function=lambda route: route.name,
-    lifespan=lifespan,
+    lifespan=lanes.lifespan,
 )
+app.add_middleware(monitoring.Monitor)
+app.add_exception_handler(Exception, monitoring.server_error)
 app.include_router(planning.router)
 app.include_router(simulating.router)
 app.include_router(generating.router)

@@ -19,5 +19,5 @@ def plans_of(requests: Any, plan: Callable[[Any], Plan], most: int = 10_000) -> 
             plans.append(plan(item))
         except TilingError as error:
             within = "" if error.argument == "body" else f".{error.argument}"
-            raise TilingError(f"requests[{index}]{within}", error.reason) from None
+            raise type(error)(f"requests[{index}]{within}", error.reason) from None
     return plans

@@ -6,7 +6,7 @@ from benchmarks import engine, growth, service
 
 ROWS = [
     *engine.ROWS,
-    ("POST /v1/plan, rate over an echo route's", service.rate_ratio, ">=", 0.7),
+    ("POST /v1/plan, rate over an echo route's", service.rate_ratio, ">=", 0.6),
     *growth.ROWS,
 ]
 

@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 
 import tiling
 from app.service.bodies import BatchRequest
-from app.service.planning import plan_batch
+from app.service.planning import planned_batch
 from benchmarks.measure import fresh, peak_bytes, time_ratio
 
 # "No slower", with room for noise and for Python's integers, which take a second word from 2^30.
@@ -49,7 +49,7 @@ def requests(count):
 def batch(scale):
     body = {"requests": requests(300 * scale)}
     # The route's own function: the service would run it in a process that these clocks do not see.
-    return lambda: json.dumps(plan_batch(BatchRequest(**body)))
+    return lambda: json.dumps(planned_batch(BatchRequest(**body)))
 
 
 def model(scale):

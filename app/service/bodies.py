@@ -1,15 +1,25 @@
 """The request bodies. Each key is a keyword of the Python function, and null means its default."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from functools import cache
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 from typing_extensions import TypedDict
 
 import platform_profiles
+from app.service.refusals import reworded
 from platform_profiles.profile import MAX_CORES, MAX_UB_BYTES
 from tiling.core import limits
-from tiling.core.errors import TilingError, show
+from tiling.core.errors import TilingError, nearest, show
 from tiling.core.shapes import shape_of, tensors_of
 from tiling.structs.reading import pairs_of
 
@@ -59,12 +69,43 @@ class PlatformRequest(TypedDict, total=False):
 class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_known_keys(cls, value: object) -> object:
+        keys = _keys(cls)
+        if not isinstance(value, dict):
+            reason = f"must be a JSON object, not {show(value)}; its keys: {', '.join(keys)}"
+            raise TilingError("body", reason)
+        for key in value:
+            if key not in keys:
+                # Pydantic cannot hold a message with a lone surrogate.
+                name = key[:80].encode(errors="backslashreplace").decode()
+                raise TilingError(name, f"unknown key {show(key)}; {nearest(key, keys)}")
+        return value
+
     def keywords(self) -> dict[str, Any]:
         return vars(self)
 
     def is_long(self) -> bool:
         """Whether the work may take seconds even if the body is small."""
         return False
+
+
+Model = TypeVar("Model", bound=Body)
+
+
+@cache
+def _keys(model: type[Body]) -> tuple[str, ...]:
+    return tuple(field.alias or name for name, field in model.model_fields.items())
+
+
+def validated(model: type[Model], value: object) -> Model:
+    """`value` as a request of this type, or a TilingError for its first fault."""
+    try:
+        return model.model_validate(value)
+    except ValidationError as invalid:
+        fault = invalid.errors(include_url=False)[0]
+    raise reworded(fault, fault["loc"])
 
 
 def _is_long(request: Any) -> bool:
@@ -89,7 +130,9 @@ class _Tiled(Body):
     )
     struct: str | None = Field(None, description="The text of your own tiling header, up to 1 MiB.")
     struct_name: str | None = Field(None, description="Which struct, if the header has several.")
-    names: dict[str, str] | None = Field(None, description="Your field names, mapped to known ones.")
+    names: Annotated[dict[str, str], Field(fail_fast=True)] | None = Field(
+        None, description="Your field names, mapped to known ones."
+    )
 
 
 class PlanRequest(_Tiled):

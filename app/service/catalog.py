@@ -1,24 +1,25 @@
 """The routes that list what can be planned, and the health check."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Path, Response
+from fastapi import APIRouter, Path
 
 import platform_profiles
 import tiling
+from app.service.refusals import refusal
 from app.service.replies import Health, Operators, Platform, Platforms, Refusal
-from app.service.transport import problem, reply
+from app.service.routing import JsonResponse
 from tiling import TilingError
 
-router = APIRouter(tags=["catalog"])
+router = APIRouter(tags=["catalog"], default_response_class=JsonResponse)
 
 _CHIPS = [platform_profiles.get(name).to_dict() for name in platform_profiles.names()]
 
 
 @router.get("/v1/platforms", response_model=Platforms)
-async def platforms() -> Response:
+async def platforms() -> dict[str, Any]:
     """Every packaged chip."""
-    return reply({"platforms": _CHIPS})
+    return {"platforms": _CHIPS}
 
 
 # Some names hold a slash, such as "Atlas 200I/500 A2".
@@ -30,21 +31,21 @@ async def platforms() -> Response:
         422: {"model": Refusal, "description": "An unknown name"},
     },
 )
-async def platform(name: Annotated[str, Path(examples=["Ascend910B2", "A3"])]) -> Response:
+async def platform(name: Annotated[str, Path(examples=["Ascend910B2", "A3"])]) -> dict[str, Any]:
     """One chip, by any of its spellings. A family gives the chip that it stands for."""
     try:
-        return reply(platform_profiles.get(name).to_dict())
+        return platform_profiles.get(name).to_dict()
     except TilingError as error:
-        return reply({"detail": [problem(TilingError("name", error.reason), ("path",))]}, 422)
+        raise refusal(TilingError("name", error.reason), within=["path"]) from None
 
 
 @router.get("/v1/ops", response_model=Operators)
-async def ops() -> Response:
+async def ops() -> dict[str, Any]:
     """Every operator, with its dtypes and attributes."""
-    return reply({"ops": tiling.ops.describe()})
+    return {"ops": tiling.ops.describe()}
 
 
 @router.get("/healthz", response_model=Health)
-async def healthz() -> Response:
+async def healthz() -> dict[str, Any]:
     """Answers while the event loop is free."""
-    return reply({"status": "ok"})
+    return {"status": "ok"}

@@ -2,21 +2,24 @@
 
 from typing import Any
 
-from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from fastapi import Response
+from pydantic import Field
 
 import tiling
 from app.service.bodies import PlanRequest
-from app.service.transport import post
+from app.service.examples import examples
+from app.service.lanes import Jobs
+from app.service.replies import Reply
+from app.service.routing import json_router
 
-router = APIRouter(tags=["kernels"])
+router = json_router("kernels")
 
 
 class EstimateRequest(PlanRequest):
     l2: str | None = Field("cold", description='"cold", or "warm" if the inputs start in L2.')
 
 
-class EstimateReply(BaseModel):
+class EstimateReply(Reply):
     time_us: float
     low_us: float
     high_us: float
@@ -31,9 +34,17 @@ class EstimateReply(BaseModel):
 _EXAMPLES = {"an add": {"op": "add", "shape": [4096, 4096], "dtype": "float16", "l2": "cold"}}
 
 
-@post(router, "/v1/estimate", EstimateReply, _EXAMPLES)
-def estimate(body: EstimateRequest) -> dict[str, Any]:
-    """Estimate a plan's kernel time from its copies and instructions."""
+def estimated(body: EstimateRequest) -> dict[str, Any]:
     request = dict(body.keywords())
     l2 = request.pop("l2")
     return tiling.estimate(tiling.plan(**request), l2).to_dict()
+
+
+@router.post(
+    "/v1/estimate",
+    response_model=EstimateReply,
+    openapi_extra=examples(EstimateRequest, estimated, _EXAMPLES),
+)
+async def estimate(body: EstimateRequest, jobs: Jobs) -> Response:
+    """Estimate a plan's kernel time from its copies and instructions."""
+    return await jobs.run(estimated, body)

@@ -2,23 +2,24 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import Response
 
 import tiling
 from app.requests import plans_of
-from app.service.bodies import GENERATE_REQUESTS, GenerateRequest, PlanRequest
+from app.service.bodies import GENERATE_REQUESTS, GenerateRequest, PlanRequest, validated
+from app.service.examples import examples
+from app.service.lanes import Jobs
 from app.service.replies import GenerateReply
-from app.service.transport import post, validated
+from app.service.routing import json_router
 from tiling import TilingError
 
-router = APIRouter(tags=["source"])
+router = json_router("source")
 
 _ADD = {"op": "add", "shape": [8, 2048], "dtype": "float16"}
+_EXAMPLES = {"one kernel": {"requests": [_ADD], "units": 1}}
 
 
-@post(router, "/v1/generate", GenerateReply, {"one kernel": {"requests": [_ADD], "units": 1}})
-def generate(body: GenerateRequest) -> dict[str, Any]:
-    """Ascend C or C source for up to 1,000 plan requests, as {relative path: text}."""
+def generated(body: GenerateRequest) -> dict[str, Any]:
     plans = plans_of(
         body.requests, lambda item: tiling.plan(**validated(PlanRequest, item).keywords()), GENERATE_REQUESTS
     )
@@ -26,4 +27,14 @@ def generate(body: GenerateRequest) -> dict[str, Any]:
     try:
         return {"files": tiling.generate(plans, target, body.units, body.name)}
     except TilingError as error:
-        raise TilingError(error.argument.replace("plans", "requests"), error.reason) from None
+        raise type(error)(error.argument.replace("plans", "requests"), error.reason) from None
+
+
+@router.post(
+    "/v1/generate",
+    response_model=GenerateReply,
+    openapi_extra=examples(GenerateRequest, generated, _EXAMPLES),
+)
+async def generate(body: GenerateRequest, jobs: Jobs) -> Response:
+    """Ascend C or C source for up to 1,000 plan requests, as {relative path: text}."""
+    return await jobs.run(generated, body)

@@ -14,13 +14,19 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from queue import LifoQueue
 from typing import IO, Any, TypeVar, cast
 
 Result = TypeVar("Result")
 
 # Not `multiprocessing`, whose children run the embedding program's main module again.
-_START = "import sys; sys.path[:] = sys.argv[1:]; import app.service.jobs as jobs; jobs.work()"
+# The first path holds this `app`, which a package of the same name on the others must not hide.
+_START = (
+    "import sys; sys.path[:] = sys.argv[1:]; import app; del sys.path[0]; "
+    "import app.service.jobs as jobs; jobs.work()"
+)
+_ROOT = str(Path(__file__).parents[2])
 
 
 class Full(Exception):
@@ -44,7 +50,9 @@ def work() -> None:
     os.dup2(2, 1)
     with suppress(EOFError, BrokenPipeError), results:
         while True:
-            _send(pickle.load(sys.stdin.buffer)(), results)
+            job = pickle.load(sys.stdin.buffer)
+            _send(None, results)  # the job's modules are imported, so its clock may start
+            _send(job(), results)
 
 
 def _guarded(job: Callable[[], Result], seconds: float) -> Result:
@@ -56,27 +64,26 @@ def _guarded(job: Callable[[], Result], seconds: float) -> Result:
 
 
 def _send(value: object, pipe: IO[bytes]) -> None:
-    pickle.dump(value, pipe)
+    pipe.write(pickle.dumps(value))  # nothing is written if it cannot be pickled
     pipe.flush()
 
 
 class _Child:
     """One process, started on first use and again after it has ended."""
 
-    def __init__(self, prepare: Callable[[], None]) -> None:
-        self._prepare = prepare
+    def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
     def call(self, job: Callable[[], Any], seconds: float) -> Any:
         if self._process is None or self._process.poll() is not None:
             self._release()
-            command = [sys.executable, "-c", _START, *sys.path]
+            command = [sys.executable, "-c", _START, _ROOT, *sys.path]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-            self._exchange(self._prepare)  # off the job's clock
+        self._receive(after_sending=partial(_guarded, job, seconds))
         limit, start = threading.Timer(seconds, self.kill), time.monotonic()
         limit.start()
         try:
-            return self._exchange(partial(_guarded, job, seconds))
+            return self._receive()
         except Lost:
             if time.monotonic() - start >= seconds:
                 raise Overtime from None
@@ -89,10 +96,11 @@ class _Child:
             process.kill()
             process.wait()
 
-    def _exchange(self, job: Callable[[], Any]) -> Any:
+    def _receive(self, after_sending: Callable[[], Any] | None = None) -> Any:
         process = cast("subprocess.Popen[bytes]", self._process)
         try:
-            _send(job, cast(IO[bytes], process.stdin))
+            if after_sending:
+                _send(after_sending, cast(IO[bytes], process.stdin))
             return pickle.load(cast(IO[bytes], process.stdout))
         except (EOFError, OSError, pickle.UnpicklingError):
             self.kill()
@@ -107,14 +115,14 @@ class _Child:
 class Lane:
     """Runs `jobs` jobs at a time while `queue` more wait. A job has `seconds` to start, and as many to run.
 
-    Each process calls `prepare` once. That and the jobs must be picklable.
+    A job and its result must be picklable.
     """
 
-    def __init__(self, jobs: int, queue: int, seconds: float, prepare: Callable[[], None]) -> None:
+    def __init__(self, jobs: int, queue: int, seconds: float) -> None:
         self._seconds = seconds
         self._places = threading.Semaphore(jobs + queue)
         self._threads = ThreadPoolExecutor(jobs)
-        self._children = [_Child(prepare) for _ in range(jobs)]
+        self._children = [_Child() for _ in range(jobs)]
         self._idle: LifoQueue[_Child] = LifoQueue()  # the last one used is warm
         for child in self._children:
             self._idle.put(child)

@@ -1,14 +1,14 @@
 """What an operator sees: an id and one log line for each request, and `/metrics`."""
 
 import json
+import logging
 import os
 import re
-import sys
 import time
-from contextlib import suppress
 from functools import cache, lru_cache
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import PlainTextResponse
 from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -28,6 +28,7 @@ _SECONDS = Histogram(
     buckets=(0.0005, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 60),
 )
 
+access_log = logging.getLogger("ascend_tiling.access")
 router = APIRouter(tags=["operation"])
 
 
@@ -63,20 +64,35 @@ def _request_id(scope: Scope) -> bytes:
 
 
 def _log(scope: Scope, request_id: bytes, status: int, seconds: float) -> None:
-    """One JSON object in ASCII. Not through `logging`, which takes longer than a plan does."""
+    """One JSON object in ASCII."""
     second, millisecond = divmod(time.time_ns() // 10**6, 1000)
     client = (scope.get("client") or ("",))[0]
-    line = (
+    access_log.info(
         f'{{"time":"{_timestamp(second)}.{millisecond:03}Z","id":"{request_id.decode()}",'
         f'"client":{_quoted(client)},"method":{_quoted(scope["method"])},"path":{_quoted(scope["path"])},'
-        f'"status":{status},"ms":{seconds * 1000:.2f}}}\n'
+        f'"status":{status},"ms":{seconds * 1000:.2f}}}'
     )
-    with suppress(OSError):  # a full disk must not fail the requests
-        sys.stderr.write(line)
 
 
 def _quoted(text: str) -> str:
     return json.encoder.encode_basestring_ascii(text[:LOGGED_CHARS])
+
+
+def _set_up_logging() -> None:
+    """Lines go to standard error, unless the program that runs the service has configured `logging`."""
+    if access_log.level == logging.NOTSET:
+        access_log.setLevel(logging.INFO)
+    if not access_log.hasHandlers():
+        access_log.addHandler(logging.StreamHandler())
+    # Uvicorn's own line would be a second one for each request.
+    theirs = logging.getLogger("uvicorn.access")
+    theirs.handlers, theirs.propagate = [], False
+
+
+async def server_error(request: Request, error: Exception) -> Response:
+    """Starlette answers a crash from outside all middleware, so the id is added here."""
+    headers = {ID_HEADER.decode(): request.scope["request_id"].decode()}
+    return PlainTextResponse("Internal Server Error", 500, headers)
 
 
 class Monitor:
@@ -84,11 +100,13 @@ class Monitor:
 
     def __init__(self, app: ASGIApp) -> None:
         self.app, self.logs = app, settings().access_log
+        _set_up_logging()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         start, request_id, status = time.perf_counter(), _request_id(scope), 500
+        scope["request_id"] = request_id
 
         async def send_with_id(message: Message) -> None:
             nonlocal status

@@ -2,18 +2,22 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import Response
 
 import tiling
-from app.service.bodies import BatchRequest, CheckRequest, PlanRequest
+from app.service.bodies import BatchRequest, CheckRequest, PlanRequest, validated
+from app.service.examples import examples
+from app.service.lanes import Jobs
+from app.service.refusals import problem
 from app.service.replies import BatchReply, CheckReply, PlanReply
+from app.service.routing import encoded, json_router
 from app.service.settings import settings
-from app.service.transport import encoded, inline_when, post, problem, validated
 from tiling import TilingError
 
+QUICK_BODY_BYTES = 1024  # a larger body may hold enough work to stall the event loop
 CUT_BYTES = 256  # room for the error that stands for a request left out
 
-router = APIRouter(tags=["tilings"])
+router = json_router("tilings")
 
 _REAL = {"op": "real", "shape": [8, 125001], "dtype": "complex64", "platform": "Ascend910B2"}
 _VENDOR = {"op": "real", "shape": [96, 1024], "dtype": "complex64", "strategy": "cann"}
@@ -44,26 +48,33 @@ def _is_quick(body: PlanRequest) -> bool:
     )
 
 
-@post(router, "/v1/plan", PlanReply, _PLANS)
-@inline_when(_is_quick)
-def plan(body: PlanRequest) -> dict[str, Any]:
-    """Split one operator call over a chip's cores. A plan with an error finding is still a 200."""
+def planned(body: PlanRequest) -> dict[str, Any]:
     return tiling.plan(**body.keywords()).to_dict()
+
+
+@router.post(
+    "/v1/plan",
+    response_model=PlanReply,
+    openapi_extra=examples(PlanRequest, planned, _PLANS),
+)
+async def plan(body: PlanRequest, jobs: Jobs) -> Response:
+    """Split one operator call over a chip's cores. A plan with an error finding is still a 200."""
+    if jobs.body_bytes <= QUICK_BODY_BYTES and _is_quick(body):
+        return jobs.run_here(planned, body)  # a job would cost more than the plan does
+    return await jobs.run(planned, body)
 
 
 def _failure(error: TilingError, index: int) -> dict[str, Any]:
     return {"error": problem(error, ("body", "requests", index))}
 
 
-@post(router, "/v1/plan/batch", BatchReply, _BATCHES)
-def plan_batch(body: BatchRequest) -> dict[str, Any]:
-    """Plan up to 10,000 requests. A bad one gives an `error` in its place, and the rest are planned."""
+def planned_batch(body: BatchRequest) -> dict[str, Any]:
     results: list[dict[str, Any]] = []
     most, count = settings().reply_bytes, len(body.requests)
     room = most - CUT_BYTES * count
     for index, item in enumerate(body.requests):
         try:
-            result = plan(validated(PlanRequest, item))
+            result = planned(validated(PlanRequest, item))
         except TilingError as error:
             result = _failure(error, index)
         room += CUT_BYTES - len(encoded(result)) - len(",")
@@ -74,7 +85,19 @@ def plan_batch(body: BatchRequest) -> dict[str, Any]:
     return {"results": results + [_failure(cut, index) for index in range(len(results), count)]}
 
 
-@post(router, "/v1/check", CheckReply, _CHECKS)
-def check(body: CheckRequest) -> dict[str, Any]:
-    """Judge a hand-written flat tiling, and name each field at fault."""
+@router.post(
+    "/v1/plan/batch", response_model=BatchReply, openapi_extra=examples(BatchRequest, planned_batch, _BATCHES)
+)
+async def plan_batch(body: BatchRequest, jobs: Jobs) -> Response:
+    """Plan up to 10,000 requests. A bad one gives an `error` in its place, and the rest are planned."""
+    return await jobs.run(planned_batch, body)
+
+
+def checked(body: CheckRequest) -> dict[str, Any]:
     return tiling.check(**body.keywords()).to_dict()
+
+
+@router.post("/v1/check", response_model=CheckReply, openapi_extra=examples(CheckRequest, checked, _CHECKS))
+async def check(body: CheckRequest, jobs: Jobs) -> Response:
+    """Judge a hand-written flat tiling, and name each field at fault."""
+    return await jobs.run(checked, body)

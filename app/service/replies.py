@@ -1,32 +1,45 @@
-"""The replies, for OpenAPI. Each describes a result's `to_dict()`; later releases may add keys."""
+"""The reply models. Each describes a result's `to_dict()`, in its order."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 
-class Problem(BaseModel):
+class Reply(BaseModel):
+    """A key that the model does not name goes through."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Context(Reply):
+    unsupported: bool = Field(
+        description="The request is sound, but cannot be served: a compiler may fall back."
+    )
+
+
+class Problem(Reply):
     type: str
     loc: list[str | int] = Field(description="The path to the value at fault.")
     msg: str = Field(description="The argument, the cause and what would be accepted.")
+    ctx: Context | None = None
 
 
-class Refusal(BaseModel):
+class Refusal(Reply):
     detail: list[Problem]
 
 
-class Tensor(BaseModel):
+class Tensor(Reply):
     shape: list[int]
     dtype: str
 
 
-class PlatformSummary(BaseModel):
+class PlatformSummary(Reply):
     name: str
     cores: int
     ub_bytes: int = Field(description="As the platform query reports it.")
 
 
-class Finding(BaseModel):
+class Finding(Reply):
     """One fault. A key that does not apply is left out."""
 
     code: str
@@ -44,12 +57,10 @@ class Finding(BaseModel):
     count: int | None = None
 
 
-class Judged(BaseModel):
-    findings: list[Finding]
-    ok: bool = Field(description="False if any finding is an error.")
+Ok = Annotated[bool, Field(description="False if any finding is an error.")]
 
 
-class Share(BaseModel):
+class Share(Reply):
     """One core's work: `loops - 1` whole tiles, then `tail`."""
 
     elements: int
@@ -57,7 +68,7 @@ class Share(BaseModel):
     tail: int
 
 
-class Partition(BaseModel):
+class Partition(Reply):
     big_cores: int = Field(description="This many cores, the first ones, take the big share.")
     tile: int
     big: Share
@@ -65,7 +76,7 @@ class Partition(BaseModel):
     unit: str | None = Field(None, description="What is counted, if not elements.")
 
 
-class Run(BaseModel):
+class Run(Reply):
     """The cores of one kind. Each moves `tiles` whole tiles and then `tail`, from its own start."""
 
     kind: Literal["big", "small"]
@@ -80,14 +91,14 @@ class Run(BaseModel):
     dropped: int = Field(description="What DataCopy leaves out of each whole tile.")
 
 
-class Mark(BaseModel):
+class Mark(Reply):
     code: Literal["gap", "overlap", "past_end"]
     start: int
     end: int = Field(description="Exclusive.")
     elements: int = Field(description="How many in that range have the fault; fewer than all if scattered.")
 
 
-class Coverage(BaseModel):
+class Coverage(Reply):
     """Where the kernel really takes each core, in the partition's unit."""
 
     elements: int = Field(description="What there is to cover.")
@@ -96,13 +107,13 @@ class Coverage(BaseModel):
     marks: list[Mark] = Field(description="At most 128 for a code; beyond that, neighbours are joined.")
 
 
-class Buffer(BaseModel):
+class Buffer(Reply):
     name: str
     count: int
     bytes: int = Field(description="Of one buffer.")
 
 
-class PlanReply(Judged):
+class PlanReply(Reply):
     format_version: int
     op: str
     strategy: str
@@ -119,22 +130,26 @@ class PlanReply(Judged):
     partition: Partition
     coverage: Coverage
     ub: list[Buffer]
+    findings: list[Finding]
+    ok: Ok
 
 
-class Failure(BaseModel):
+class Failure(Reply):
     error: Problem
 
 
-class BatchReply(BaseModel):
+class BatchReply(Reply):
     results: list[PlanReply | Failure] = Field(description="One for each request, in order.")
 
 
-class CheckReply(Judged, Tensor):
+class CheckReply(Tensor):
     platform: PlatformSummary
     block_dim: int
     fields: dict[str, int] = Field(description="The fields of the split, as they were read.")
     coverage: Coverage | None = Field(description="Null if `block_dim` is outside 1 to 65,535.")
     unchecked: list[str] = Field(description="The codes that could not be judged from what was given.")
+    findings: list[Finding]
+    ok: Ok
 
 
 class Platform(PlatformSummary):
@@ -149,11 +164,11 @@ class Platform(PlatformSummary):
     system_workspace_bytes: int
 
 
-class Platforms(BaseModel):
+class Platforms(Reply):
     platforms: list[Platform]
 
 
-class Attribute(BaseModel):
+class Attribute(Reply):
     name: str
     type: str
     required: bool
@@ -161,7 +176,7 @@ class Attribute(BaseModel):
     description: str
 
 
-class Operator(BaseModel):
+class Operator(Reply):
     name: str
     summary: str
     aliases: list[str]
@@ -172,13 +187,13 @@ class Operator(BaseModel):
     strategies: list[str]
 
 
-class Operators(BaseModel):
+class Operators(Reply):
     ops: list[Operator]
 
 
-class GenerateReply(BaseModel):
+class GenerateReply(Reply):
     files: dict[str, str]
 
 
-class Health(BaseModel):
+class Health(Reply):
     status: Literal["ok"]

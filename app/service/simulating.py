@@ -2,18 +2,20 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import Response
 from pydantic import Field
 
 import tiling
 from app.service.bodies import PlanRequest
-from app.service.replies import Judged
-from app.service.transport import post
+from app.service.examples import examples
+from app.service.lanes import Jobs
+from app.service.replies import Finding, Ok, Reply
+from app.service.routing import json_router
 from tiling import TilingError
 
 ELEMENTS = 2**24
 
-router = APIRouter(tags=["kernels"])
+router = json_router("kernels")
 
 
 class SimulateRequest(PlanRequest):
@@ -23,10 +25,12 @@ class SimulateRequest(PlanRequest):
         return True
 
 
-class SimulateReply(Judged):
+class SimulateReply(Reply):
     engine: str
     compared: bool = Field(description="Whether the outputs were held against the reference.")
     stats: dict[str, int] = Field(description="Copies, bursts, bytes and instructions, over all cores.")
+    findings: list[Finding]
+    ok: Ok
 
 
 _ROWS = [{"shape": [300, 20], "dtype": "float16"}, {"shape": [300, 1], "dtype": "float16"}]
@@ -41,9 +45,7 @@ _EXAMPLES = {
 }
 
 
-@post(router, "/v1/simulate", SimulateReply, _EXAMPLES)
-def simulate(body: SimulateRequest) -> dict[str, Any]:
-    """Run a plan's kernel on random inputs: up to 2^24 elements over all its tensors."""
+def simulated(body: SimulateRequest) -> dict[str, Any]:
     request = dict(body.keywords())
     seed = request.pop("seed") or 0
     plan = tiling.plan(**request)
@@ -53,3 +55,13 @@ def simulate(body: SimulateRequest) -> dict[str, Any]:
             "shape" if body.inputs is None else "inputs", f"{reason} over HTTP; simulate it locally"
         )
     return tiling.simulate(plan, seed=seed).to_dict()
+
+
+@router.post(
+    "/v1/simulate",
+    response_model=SimulateReply,
+    openapi_extra=examples(SimulateRequest, simulated, _EXAMPLES),
+)
+async def simulate(body: SimulateRequest, jobs: Jobs) -> Response:
+    """Run a plan's kernel on random inputs: up to 2^24 elements over all its tensors."""
+    return await jobs.run(simulated, body)

@@ -24,8 +24,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import tiling
 from app.main import app
-from app.service import jobs, planning, transport
+from app.service import jobs, lanes, planning, routing
 from app.service.bodies import BatchRequest
+from app.service.replies import GenerateReply
 from app.service.settings import PREFIX, Settings, settings
 from tests.app.test_service import CHECK, CUSTOM, MIB, OWN, REAL, refused
 
@@ -104,10 +105,10 @@ def test_the_local_simulation_limit(monkeypatch):
 
 def test_a_batch_is_cut_at_the_reply_limit(configure):
     configure(reply_bytes=MIB)
-    answer = planning.plan_batch(BatchRequest(requests=[REAL] * 2000))
+    answer = planning.planned_batch(BatchRequest(requests=[REAL] * 2000))
     planned = [result for result in answer["results"] if "ok" in result]
     rest = [result["error"] for result in answer["results"][len(planned) :]]
-    assert 0.8 * MIB < len(transport.encoded(answer)) <= MIB
+    assert 0.8 * MIB < len(routing.encoded(answer)) <= MIB
     assert [error["loc"][2] for error in rest] == list(range(len(planned), 2000))
     assert all("limit of 1,048,576 B" in error["msg"] for error in rest)
 
@@ -115,14 +116,14 @@ def test_a_batch_is_cut_at_the_reply_limit(configure):
 @pytest.mark.parametrize(("excess", "status"), [(0, 200), (1, 422)])
 def test_the_reply_limit(configure, excess, status):
     configure(reply_bytes=MIB)
-    text = "x" * (MIB - len('""') + excess)
-    assert transport._job(lambda body: text, BatchRequest, b'{"requests": []}').status_code == status
+    files = {"a": "x" * (MIB - len('{"files":{"a":""}}') + excess)}
+    assert lanes.answer(lambda body: {"files": files}, None, GenerateReply).status_code == status
 
 
 @pytest.fixture
 def lane():
     made = []
-    yield lambda *args: made.append(jobs.Lane(*args, os.getpid)) or made[-1]
+    yield lambda *args: made.append(jobs.Lane(*args)) or made[-1]
     for each in made:
         each.kill()
 
@@ -167,7 +168,7 @@ def test_trouble_in_the_long_lane_leaves_single_plans_alone(monkeypatch, fault, 
     async def run(job):
         raise fault
 
-    monkeypatch.setattr(transport.lanes().long, "run", run)
+    monkeypatch.setattr(lanes.lanes().long, "run", run)
     slow = [
         ("/v1/simulate", REAL),
         ("/v1/generate", {"requests": [REAL]}),
@@ -202,9 +203,9 @@ def test_the_docs_list_every_route_and_setting():
 
 
 @pytest.mark.parametrize(("given_id", "kept"), [("a-1", True), ('a","status":1', False), ("a" * 129, False)])
-def test_a_request_has_one_line_that_its_client_cannot_break(capsys, given_id, kept):
+def test_a_request_has_one_line_that_its_client_cannot_break(caplog, given_id, kept):
     response = client.get("/a%0A%22%1B%E2%80%A8" + "b" * 5000, headers={"x-request-id": given_id})
-    [line] = capsys.readouterr().err.splitlines()
+    [line] = "\n".join(caplog.messages).splitlines()
     entry = json.loads(line)
     assert line.isascii()
     assert (entry["id"], entry["status"]) == (response.headers["x-request-id"], 404)
@@ -212,10 +213,10 @@ def test_a_request_has_one_line_that_its_client_cannot_break(capsys, given_id, k
     assert entry["path"] == '/a\n"\x1b\u2028'.ljust(200, "b")
 
 
-def test_a_failure_has_an_id_too(monkeypatch, capsys):
+def test_a_failure_has_an_id_too(monkeypatch, caplog):
     monkeypatch.setattr(tiling, "plan", None)
     response = TestClient(app, raise_server_exceptions=False).post("/v1/plan", json=REAL)
-    entry = json.loads(capsys.readouterr().err)
+    entry = json.loads(caplog.messages[0])
     assert (entry["id"], entry["status"]) == (response.headers["x-request-id"], 500)
 
 
