@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from tiling.core.integers import Math
@@ -58,6 +59,14 @@ class Expr:
     __or__, __ror__ = _method("||"), _method("||", True)
     __lt__, __le__, __gt__, __ge__ = _method("<"), _method("<="), _method(">"), _method(">=")
 
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.op, self.args))
+
+    def __hash__(self) -> int:
+        """Kept, since a host function shares its parts so often that its tree is exponentially large."""
+        return self._hash
+
     def __bool__(self) -> bool:
         raise TypeError("an expression has no value until the kernel runs; use select() or Builder.when()")
 
@@ -85,8 +94,10 @@ def apply(op: str, a: Scalar, b: Scalar) -> Any:
         return a
     if (op == "+" and a == 0) or (op == "*" and a == 1):
         return b
-    if (op == "*" and 0 in (a, b)) or (op == "%" and b == 1):
+    if (op == "*" and 0 in (a, b)) or (op == "%" and b == 1) or (op in "/%" and a == 0):
         return 0
+    if op in ("min", "max", "-", "==", "<=", ">=", "!=", "<", ">") and hash(a) == hash(b) and a == b:
+        return a if op in ("min", "max") else OPERATORS[op](0, 0)
     if op in ("&&", "||"):
         for known, other in ((a, b), (b, a)):
             if not isinstance(known, Expr):
@@ -124,6 +135,20 @@ def walk(value: Scalar) -> Iterator[Expr]:
         yield value
         for arg in value.args:
             yield from walk(arg)
+
+
+def substitute(value: Scalar, swap: Callable[[Expr], Scalar], done: dict[Expr, Scalar] | None = None) -> Any:
+    """The expression rebuilt from its leaves up, with `swap` of each part in that part's place."""
+    if not isinstance(value, Expr):
+        return value
+    done = {} if done is None else done
+    if value not in done:
+        rebuilt: Scalar = value
+        if value.op not in ("var", "field"):
+            args = [substitute(arg, swap, done) for arg in value.args]
+            rebuilt = select(*args) if value.op == "select" else apply(value.op, *args)
+        done[value] = swap(rebuilt) if isinstance(rebuilt, Expr) else rebuilt
+    return done[value]
 
 
 def evaluator(value: Scalar) -> Callable[[Scope], Any]:

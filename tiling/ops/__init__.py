@@ -3,9 +3,10 @@
 from functools import lru_cache
 from typing import Any
 
+from tiling.core.attrs import fold_name
 from tiling.core.errors import TilingError, nearest, show
 from tiling.ops import custom, elementwise, movement, random, real, reduction, topk, transpose
-from tiling.ops.operator import Operator, fold_name
+from tiling.ops.operator import Operator
 
 __all__ = ["Operator", "describe", "get", "names"]
 

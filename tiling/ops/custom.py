@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from tiling.core import dtypes, limits
+from tiling.core.attrs import Attr, choice_attr, count_attr, finite_number
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show
 from tiling.core.frozen import FrozenDict
@@ -23,7 +24,7 @@ from tiling.ops.flat import (
     split_fields,
     whole_units,
 )
-from tiling.ops.operator import Attr, Operator, Tensors, choice_attr, count_attr, finite_number
+from tiling.ops.operator import Operator, Tensors
 from tiling.plans import AnySize, Plan, Settings
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tiling.core import dtypes
+from tiling.core.axes import axes_of, integers_attr
 from tiling.core.errors import TilingError
 from tiling.core.shapes import Shape, TensorSpec
-from tiling.ops.axes import axes_of, integers_attr
 from tiling.ops.elementwise import planning
 from tiling.ops.elementwise.formula import Formula
 from tiling.ops.elementwise.graph import Node

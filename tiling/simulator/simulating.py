@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from tiling.core import limits
+from tiling.core.attrs import finite_number
 from tiling.core.errors import TilingError, choice, known_keywords, mapping, show, whole
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import thaw
 from tiling.core.shapes import TensorSpec, tensors_of
 from tiling.flat.rules import launch_findings
-from tiling.ops.operator import finite_number
 from tiling.ops.refusals import check_chip
 from tiling.ops.user_struct import own_fields
 from tiling.plans import Plan

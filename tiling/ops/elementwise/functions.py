@@ -7,11 +7,11 @@ from functools import reduce
 from typing import Any
 
 from tiling.core import dtypes, limits
+from tiling.core.attrs import Attr, choice_attr, dtype_attr, finite_number, number_attr, real_number
 from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, INT8, INT16, INT32, INT64, UINT8, DType
 from tiling.core.errors import TilingError, show, whole
 from tiling.kernel.arithmetic import rounded
 from tiling.ops.elementwise.graph import NUMBERS, Graph, Mistake, Tensor, Term
-from tiling.ops.operator import Attr, choice_attr, dtype_attr, finite_number, number_attr, real_number
 
 Attrs = Mapping[str, Any]
 Build = Callable[[Graph, Sequence[Term], Attrs], Term]

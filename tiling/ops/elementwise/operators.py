@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from tiling.core.attrs import Attr
 from tiling.core.dtypes import BOOL, FLOAT32, DType
 from tiling.core.errors import TilingError
 from tiling.core.frozen import FrozenDict
@@ -12,7 +13,7 @@ from tiling.ops.elementwise.functions import ANY_COUNT, CASTABLE, FUNCTIONS, Fun
 from tiling.ops.elementwise.graph import Graph, Mistake
 from tiling.ops.elementwise.parse import expression_text, parse
 from tiling.ops.elementwise.views import Operands
-from tiling.ops.operator import Attr, Operator, Tensors
+from tiling.ops.operator import Operator, Tensors
 from tiling.plans import Plan, Settings
 
 

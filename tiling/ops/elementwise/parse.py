@@ -8,11 +8,11 @@ from functools import lru_cache, reduce
 from typing import Any, NoReturn
 
 from tiling.core import limits
+from tiling.core.attrs import fold_name, resolve_attrs
+from tiling.core.axes import integers_attr
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops.axes import integers_attr
 from tiling.ops.elementwise.functions import FUNCTIONS, Function
 from tiling.ops.elementwise.graph import Graph, Mistake, Tensor, Term
-from tiling.ops.operator import fold_name, resolve_attrs
 
 ARGUMENT = "attrs.expr"
 _OPERATORS: dict[type, str] = {

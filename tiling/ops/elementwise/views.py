@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
 from tiling.core import limits
+from tiling.core.axes import axes_of, axis_of
 from tiling.core.errors import TilingError, show
 from tiling.core.shapes import Shape, TensorSpec
-from tiling.ops.axes import axes_of, axis_of
 
 
 class View(NamedTuple):

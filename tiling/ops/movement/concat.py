@@ -8,13 +8,13 @@ from itertools import accumulate
 from typing import Any
 
 from tiling.core import limits
+from tiling.core.axes import axis_attr, axis_of, integer_attr, integers_attr
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import Shape, TensorSpec
 from tiling.flat.partition import owner
-from tiling.ops.axes import axis_attr, axis_of, integer_attr, integers_attr
 from tiling.ops.flat import same_bits
 from tiling.ops.movement.concat_kernel import AXES, CAPACITIES, Writer, capacity_for
 from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable

@@ -9,6 +9,8 @@ from numbers import Complex
 from typing import Any
 
 from tiling.core import limits
+from tiling.core.attrs import Attr, dtype_attr
+from tiling.core.axes import integer_attr
 from tiling.core.dtypes import BFLOAT16, FLOAT32, INT32, INT64, UINT16, DType, dtype_of
 from tiling.core.errors import TilingError, show
 from tiling.core.frozen import FrozenDict
@@ -18,7 +20,6 @@ from tiling.kernel.arithmetic import rounded
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import field, minimum
 from tiling.kernel.program import Buffer, Ref
-from tiling.ops.axes import integer_attr
 from tiling.ops.flat import same_bits
 from tiling.ops.movement.grid import (
     MOVABLE,
@@ -30,7 +31,7 @@ from tiling.ops.movement.grid import (
     check_movable,
     grid_fields,
 )
-from tiling.ops.operator import Attr, Operator, Tensors, dtype_attr
+from tiling.ops.operator import Operator, Tensors
 from tiling.ops.shares import struct_of
 from tiling.ops.sizing import cores_for
 from tiling.plans import Plan, Settings, Verdict

@@ -6,13 +6,13 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 from tiling.core import limits
+from tiling.core.axes import axis_attr, axis_of
 from tiling.core.dtypes import INT32, INT64, DType
 from tiling.core.errors import TilingError
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import TensorSpec
 from tiling.kernel import hardware
-from tiling.ops.axes import axis_attr, axis_of
 from tiling.ops.flat import choose_tile, same_bits
 from tiling.ops.movement.gather_kernel import AXES, Writer
 from tiling.ops.movement.grid import MOVABLE, Axis, GridVariant, balanced, check_movable

@@ -7,6 +7,8 @@ from typing import Any
 
 from platform_profiles import Platform
 from tiling.core import limits
+from tiling.core.attrs import Attr, finite_number, number_attr
+from tiling.core.axes import flag_attr
 from tiling.core.dtypes import ALL, BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, DType, onnx_dtype
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.frozen import FrozenDict
@@ -17,10 +19,9 @@ from tiling.flat.partition import split
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.program import Program
-from tiling.ops.axes import flag_attr
 from tiling.ops.elementwise.boxes import LINE_BYTES
 from tiling.ops.flat import FlatVariant, choose_tile, largest_tile, split_fields
-from tiling.ops.operator import Attr, Operator, Tensors, finite_number, number_attr
+from tiling.ops.operator import Operator, Tensors
 from tiling.ops.random import kernel, threefry
 from tiling.ops.random.kernel import Form, Kind
 from tiling.ops.refusals import check_chip, check_dtype

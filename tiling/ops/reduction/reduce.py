@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
+from tiling.core.axes import axes_of, flag_attr, integers_attr
 from tiling.core.dtypes import FLOAT32, FLOATS, INT32, DType
 from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import TensorSpec, shape_of
@@ -12,7 +13,6 @@ from tiling.flat.partition import owner
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.program import Program
 from tiling.ops import shares
-from tiling.ops.axes import axes_of, flag_attr, integers_attr
 from tiling.ops.operator import Operator, Tensors
 from tiling.ops.reduction import boxes
 from tiling.ops.reduction.boxes import LANES, Cut, Pairs

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
+from tiling.core.axes import axis_attr, axis_of
 from tiling.core.dtypes import FLOATS
 from tiling.core.integers import ceil_div, round_up
 from tiling.core.shapes import Shape, TensorSpec
 from tiling.flat.partition import owner
 from tiling.kernel.program import Program
-from tiling.ops.axes import axis_attr, axis_of
 from tiling.ops.operator import Operator, Tensors
 from tiling.ops.reduction import boxes
 from tiling.ops.reduction.boxes import LANES, UNIT, Cut, Pairs

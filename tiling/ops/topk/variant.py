@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from platform_profiles import Platform
+from tiling.core.axes import axis_attr, axis_of, flag_attr, integer_attr
 from tiling.core.dtypes import FLOATS, INT64
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
@@ -14,7 +15,6 @@ from tiling.flat.partition import owner
 from tiling.kernel import hardware
 from tiling.kernel.instructions import MAX_RUN, RECORD_BYTES, SORT_RUN
 from tiling.kernel.program import Program
-from tiling.ops.axes import axis_attr, axis_of, flag_attr, integer_attr
 from tiling.ops.flat import choose_tile
 from tiling.ops.operator import Operator, Tensors
 from tiling.ops.refusals import check_chip, check_dtype

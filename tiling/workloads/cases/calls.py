@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from tiling.core.attrs import fold_name
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import plural
 from tiling.core.shapes import Shape, TensorSpec
-from tiling.ops.operator import fold_name
 from tiling.plans import Plan
 
 

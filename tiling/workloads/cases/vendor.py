@@ -11,12 +11,12 @@ from typing import Any
 
 from tiling import ops
 from tiling.core import limits
+from tiling.core.attrs import finite_number, fold_name
+from tiling.core.axes import axis_of, integers, one_integer
 from tiling.core.dtypes import FLOAT32, FLOATS
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.shapes import TensorSpec
-from tiling.ops.axes import axis_of, integers, one_integer
 from tiling.ops.elementwise.functions import FUNCTIONS
-from tiling.ops.operator import finite_number, fold_name
 from tiling.workloads.cases import infer
 from tiling.workloads.cases.calls import Call
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from platform_profiles.errors import integer
 from tiling.core import limits
+from tiling.core.attrs import Attr
 from tiling.core.errors import TilingError, show
 from tiling.core.shapes import Shape
-from tiling.ops.operator import Attr
 
 # ONNX's integers are int64, and its models write "to the end" as the largest of them.
 _INT64 = range(-(2**63), 2**63)
