@@ -10,7 +10,7 @@ from tiling.codegen.lines import plain, render, words
 from tiling.codegen.names import tag
 from tiling.codegen.scalars import PREFIX, PRODUCT, Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, declarator, scalar_type
-from tiling.codegen.vectors import Routine, routine
+from tiling.codegen.vectors import Routine, routines
 from tiling.core import dtypes
 from tiling.core.dtypes import FLOAT64, DType
 from tiling.core.errors import TilingError
@@ -52,15 +52,13 @@ def print_function(plan: Plan) -> Function:
 
 def c_unit(functions: Mapping[str, Function]) -> str:
     """With the helpers that these functions use, so that it needs only the header."""
-    routines = sorted({each for function in functions.values() for each in function.routines})
+    called = sorted({each for function in functions.values() for each in function.routines})
     lines = [line for function in functions.values() for phase in function.phases for line in phase]
-    used = words([*lines, *(line for each in routines for line in each.body)])
+    used = words([*lines, *(line for each in called for line in each.body)])
     plain_types = [
         (tag(d), d, scalar_type(d)) for d in dtypes.ALL if d.kind != "c" and d.ctype not in _HELD_AS
     ]
-    return render(
-        "unit.c", header=HEADER, functions=functions, routines=routines, used=used, types=plain_types
-    )
+    return render("unit.c", header=HEADER, functions=functions, routines=called, used=used, types=plain_types)
 
 
 def c_header(functions: Mapping[str, Function], stem: str) -> str:
@@ -121,9 +119,9 @@ class _Printer(Statements):
         members += [f"{declarator(each.ctype, name + '_')};" for name, each in self.hoisted.items()]
         members.append(f"unsigned char ub[{max(self.ub_bytes, 1)}];")
         workspace = max(plan.variant.workspace_size(plan), 1) if "workspace" in used else 0
-        about, routines = signature(plan, shapes=True), sorted(self.routines)
+        about, called = signature(plan, shapes=True), sorted(self.routines)
         return Function(
-            about, ", ".join(parameters), constants, members, phases, plan.block_dim, workspace, routines
+            about, ", ".join(parameters), constants, members, phases, plan.block_dim, workspace, called
         )
 
     def _phases(self) -> list[list[str]]:
@@ -165,13 +163,19 @@ class _Printer(Statements):
             case ir.Copy():
                 return self._copy(statement)
             case ir.Call(_, dst, args, count):
-                self.routines.add(called := routine(statement))
+                called, *helpers = routines(statement, self.plan.platform.arch)
+                self.routines.update((called, *helpers))
                 dtype = dtypes.INT64 if statement.name == "MrgSort" else statement.dtype  # of a run's length
                 given = [
                     self._address(arg) if isinstance(arg, ir.Ref) else self._element(arg, dtype)
                     for arg in (dst, *args)
                 ]
-                return [f"{called.name}({', '.join(given)}, {self.code(count)});"]
+                given.append(self.code(count))
+                if repeat := statement.repeat:
+                    given.append(self.code(repeat.times))
+                    for strides in (repeat.strides, repeat.block_strides):
+                        given.append(f"(const int64_t[]){{{', '.join(map(self.code, strides))}}}")
+                return [f"{called.name}({', '.join(given)});"]
         return []  # a Sync, since C runs in order
 
     def _local(self, ref: ir.Ref) -> str:

@@ -13,7 +13,7 @@ from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
 from tiling.core.errors import TilingError
-from tiling.kernel import hardware
+from tiling.kernel import hardware, repeats
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar
@@ -34,6 +34,7 @@ _HELPERS = (
     "ListTensorDesc",
     "MergeFours",
     "MergeTwo",
+    "TransposeRows",
 )
 _QUEUES = {
     "VECIN": "TQue<TPosition::VECIN, {depth}>",
@@ -77,6 +78,13 @@ def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
     if len(program.phases) > 1 and platform.arch not in SPLIT_CORES:
         raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
     return _Printer(program, platform).kernel()
+
+
+class _Operands(list[str]):
+    """In a spelling, it stands for all its items, or with an index for one."""
+
+    def __str__(self) -> str:
+        return ", ".join(self)
 
 
 def _refs(program: ir.Program) -> list[ir.Ref]:
@@ -285,7 +293,6 @@ class _Printer(Statements):
 
     def _call(self, call: ir.Call, before: Lines) -> str:
         entry = INSTRUCTIONS[call.name]
-        form = spelling(entry.ascendc, call.mode, call.dtype)
         dst = self._address(call.dst, before)
         operands = [
             self._address(arg, before)
@@ -296,6 +303,20 @@ class _Printer(Statements):
             for arg, kind in zip(call.args, entry.operands, strict=False)
         ]
         values = {"name": call.name, "dst": dst, "operands": ", ".join(operands), "mode": call.mode}
+        if call.repeat:
+            mask, times = (
+                self._brief("mask", call.count, before),
+                self._brief("repeats", call.repeat.times, before),
+            )
+            strides, block_strides = (
+                _Operands(self._brief("stride", stride, before) for stride in group)
+                for group in (call.repeat.strides, call.repeat.block_strides)
+            )
+            form = f"{repeats.form_of(call).ascendc};"
+            return form.format(
+                **values, count=mask, times=times, strides=strides, block_strides=block_strides
+            )
+        form = spelling(entry.ascendc, call.mode, call.dtype)
         values["last"] = "TENSOR" if isinstance(call.args[-1], ir.Ref) else "SCALAR"
         step = 2 if "pairs" in entry.operands else 1
         values |= {"count": self._brief("lanes", call.count, before), "lanes": self.code(call.count * step)}

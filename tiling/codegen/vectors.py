@@ -1,11 +1,20 @@
 """An instruction as a C function over bytes of UB, from its spelling in the instruction table."""
 
+import math
 from typing import NamedTuple
 
 from tiling.codegen.names import tag
 from tiling.codegen.statements import scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT64, DType, dtype_of
-from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, spelling
+from tiling.kernel import repeats
+from tiling.kernel.instructions import (
+    BLOCK_BYTES,
+    INSTRUCTIONS,
+    REPEAT_BLOCKS,
+    REPEAT_BYTES,
+    TRANSPOSED_ROWS,
+    spelling,
+)
 from tiling.kernel.program import Call, Ref
 
 _WHOLE = {"FLOOR": "floor", "CEIL": "ceil", "TRUNC": "trunc", "ROUND": "round"}
@@ -15,6 +24,8 @@ _FORMATS = {
     BFLOAT16: "8, -125, 0x1.fep127f",
     FLOAT32: "24, -125, 0x1.fffffep127f",
 }
+_STEPS = "int64_t mask, int64_t times, const int64_t *strides, const int64_t *blockStrides"
+_ONE_SOURCE = f"unsigned char *dst, const unsigned char *src, {_STEPS}"
 
 
 class Routine(NamedTuple):
@@ -48,10 +59,99 @@ def _sorting(call: Call) -> Routine:
     return Routine(name, ", ".join(["unsigned char *dst", *given, "int64_t count"]), (body,))
 
 
-def routine(call: Call) -> Routine:
+def routines(call: Call, arch: int) -> list[Routine]:
+    """The routine to call, and then any that it calls, whose names sort before its own."""
+    result = INSTRUCTIONS[call.name].result
+    if result == "records":
+        return [_sorting(call)]
+    if result in repeats.REDUCTIONS:
+        return [_reducing(call, arch)]
+    if result in ("spread", "transposed"):
+        return [_rearranging(call)]
+    counted = _lanewise(call)
+    return [_repeating(call, counted), counted] if call.repeat else [counted]
+
+
+def _repeating(call: Call, counted: Routine) -> Routine:
+    """The mask and repeat form is the count form, block by block."""
+    lanes, tensors = BLOCK_BYTES // call.dtype.itemsize, 0
+    parameters, arguments = counted.parameters.split(", ")[:-1], []
+    for parameter in parameters:
+        arguments.append(parameter.split()[-1].lstrip("*"))
+        if "*" in parameter:
+            arguments[-1] += f" + (r * strides[{tensors}] + j * blockStrides[{tensors}]) * {BLOCK_BYTES}"
+            tensors += 1
+    body = (
+        "for (int64_t r = 0; r < times; ++r) {",
+        f"    for (int64_t j = 0; j * {lanes} < mask; ++j) {{",
+        f"        {counted.name}({', '.join(arguments)}, MinOf(mask - j * {lanes}, {lanes}));",
+        "    }",
+        "}",
+    )
+    return Routine(f"{counted.name}_repeats", ", ".join([*parameters, _STEPS]), body)
+
+
+def _number(value: float) -> str:
+    return "-" * (value < 0) + "INFINITY" if math.isinf(value) else str(value)
+
+
+def _reducing(call: Call, arch: int) -> Routine:
     entry, dtype = INSTRUCTIONS[call.name], call.dtype
-    if entry.result == "records":
-        return _sorting(call)
+    load, store, ctype = f"Load_{tag(dtype)}", f"Store_{tag(dtype)}", scalar_type(dtype)
+    lanes, block = REPEAT_BYTES // dtype.itemsize, BLOCK_BYTES // dtype.itemsize
+    results = REPEAT_BLOCKS if entry.result == "per_block" else 1
+    empty = repeats.empty_block_result(call, arch) if results > 1 else None
+    source = f"src + (r * strides[1] + i / {block} * blockStrides[1]) * {BLOCK_BYTES}"
+    neutral, place = _number(repeats.neutral(call.name, dtype)), f"dst, r * strides[0] * {results} + i"
+    filling = ("    } else {", f"        {store}({place}, {_number(empty)});") if empty is not None else ()
+    repeat = (
+        f"unsigned char tree[{REPEAT_BYTES}];",
+        f"for (int64_t i = 0; i < {lanes}; ++i) {{",
+        f"    {store}(tree, i, i < mask ? {load}({source}, i % {block}) : {neutral});",
+        "}",
+        f"for (int64_t count = {lanes // 2}; count >= {results}; count /= 2) {{",
+        "    for (int64_t i = 0; i < count; ++i) {",
+        f"        const {ctype} a = {load}(tree, 2 * i), b = {load}(tree, 2 * i + 1);",
+        f"        {store}(tree, i, {spelling(entry.c, None, dtype)});",
+        "    }",
+        "}",
+        f"for (int64_t i = 0; i < {results}; ++i) {{",
+        f"    if (i * {block} < mask) {{",
+        f"        {store}({place}, {load}(tree, i));",
+        *filling,
+        "    }",
+        "}",
+    )
+    body = ("for (int64_t r = 0; r < times && mask > 0; ++r) {", *(f"    {line}" for line in repeat), "}")
+    return Routine(f"{call.name}_{tag(dtype)}" + f"_{arch}" * bool(filling), _ONE_SOURCE, body)
+
+
+def _rearranging(call: Call) -> Routine:
+    """A repeat is read whole before it is written, since a transpose may be in place."""
+    entry, size = INSTRUCTIONS[call.name], call.dtype.itemsize
+    block = BLOCK_BYTES // size
+    pieces, lanes = (REPEAT_BLOCKS, block) if entry.result == "spread" else (block, TRANSPOSED_ROWS)
+    source = spelling(entry.c, None, call.dtype).format(size=size)
+    target = f"dst + (r * strides[0] + j * blockStrides[0]) * {BLOCK_BYTES}"
+    body = (
+        "(void)mask;",
+        "for (int64_t r = 0; r < times; ++r) {",
+        f"    unsigned char pieces[{pieces}][{lanes}][{size}];",
+        f"    for (int64_t j = 0; j < {pieces}; ++j) {{",
+        f"        for (int64_t i = 0; i < {lanes}; ++i) {{",
+        f"            memcpy(pieces[j][i], src + {source}, {size});",
+        "        }",
+        "    }",
+        f"    for (int64_t j = 0; j < {pieces}; ++j) {{",
+        f"        memcpy({target}, pieces[j], sizeof pieces[j]);",
+        "    }",
+        "}",
+    )
+    return Routine(f"{call.name}_b{8 * size}", _ONE_SOURCE, body)
+
+
+def _lanewise(call: Call) -> Routine:
+    entry, dtype = INSTRUCTIONS[call.name], call.dtype
     # Data that is only moved goes as its bits, so that a NaN keeps them.
     bits = dtype_of(f"u{8 * dtype.itemsize}") if entry.moves else None
     parameters, before, loads = ["unsigned char *dst"], [], []

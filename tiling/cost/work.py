@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
-from tiling.kernel import expr
+from tiling.kernel import expr, repeats
 from tiling.kernel import program as ir
 from tiling.kernel.expr import CORE, CORES, evaluator
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
@@ -117,7 +117,7 @@ def _block(block: ir.Block, flat: bool) -> list[Step]:
     steps = []
     for are_calls, run in groupby(_flattened(block), lambda statement: isinstance(statement, ir.Call)):
         if are_calls:
-            calls = Counter((call.count, _rate(call)) for call in run if isinstance(call, ir.Call))
+            calls = Counter(_pace(call) for call in run if isinstance(call, ir.Call))
             steps += [_calls(count, rate, times) for (count, rate), times in calls.items()]
         else:
             steps += [_statement(statement, flat) for statement in run]
@@ -212,11 +212,14 @@ def _copy(copy: ir.Copy) -> Step:
     return run
 
 
-def _rate(call: ir.Call) -> int:
-    """Elements a cycle."""
+def _pace(call: ir.Call) -> tuple[expr.Scalar, int]:
+    """An amount of work, and how much of it is done in a cycle."""
+    if call.repeat:
+        return call.repeat.times * repeats.cycles(call), 1
     instruction = INSTRUCTIONS[call.name]
     widest = max(ref.dtype.itemsize for ref in (call.dst, *call.args) if isinstance(ref, ir.Ref))
-    return instruction.per_cycle or REPEAT_BYTES // widest // (1 + ("pairs" in instruction.operands))
+    usual = REPEAT_BYTES // widest // (1 + ("pairs" in instruction.operands))
+    return call.count, instruction.per_cycle or usual
 
 
 def _calls(count: expr.Scalar, rate: int, times: int) -> Step:

@@ -79,7 +79,7 @@ def lacks(statement: Statement, platform: Platform) -> str | None:
         return f"{statement.name} for {statement.src.dtype}"
     if isinstance(statement, Call):
         name, dtype, mode, result = statement.name, statement.dtype, statement.mode, statement.dst.dtype
-        if not has(platform.arch, name, dtype, mode, result):
+        if not has(platform.arch, name, dtype, mode, result, statement.repeat is not None):
             return f"Cast from {dtype} to {result}" if name == "Cast" else f"{name} for {dtype}"
     return None
 
@@ -91,10 +91,15 @@ def missing(program: Program, platform: Platform) -> list[str]:
     )
 
 
+def uses_scratch(call: Call, arch: int) -> bool:
+    entry = INSTRUCTIONS[call.name]
+    return arch in entry.scratch or bool(call.repeat and entry.repeat and arch in entry.repeat.scratch)
+
+
 def usable_ub(program: Program, platform: Platform) -> int:
     """The UB that a program's buffers may fill: all of it, unless an instruction uses the scratch."""
     for statement in program.statements():
-        if isinstance(statement, Call) and platform.arch in INSTRUCTIONS[statement.name].scratch:
+        if isinstance(statement, Call) and uses_scratch(statement, platform.arch):
             return min(platform.ub_bytes, SCRATCH_ADDRESS[platform.arch])
     return platform.ub_bytes
 

@@ -9,28 +9,47 @@ integers as int64_t or uint64_t, and data that is only moved as its bits. `{load
 "source" operand, whose elements take `{size}` bytes. The result is rounded or wrapped when it is stored.
 
 `ascendc` is the call. `{lanes}` and `{repeats}` measure the source, `{last}` is TENSOR or SCALAR for the last
-operand, and `{kept}` is a variable for a count that the call returns.
+operand, and `{kept}` is a variable for a count that the call returns. In the mask and repeat form `{count}`
+is the mask, and `{times}`, `{strides}` and `{block_strides}` come from the call's `Repeat`.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from tiling.core.dtypes import DType, dtype_of
 
 ARCHS = (1001, 2002, 2201, 3002, 3510)  # those with an Ascend C API; the tables have no entry for the rest
+BLOCK_BYTES = 32
+REPEAT_BLOCKS = 8
 REPEAT_BYTES = 256
+MAX_REPEATS = 255
+TRANSPOSED_ROWS = 16
 RECORD_BYTES = 8  # a score, and behind it a uint32 index
 SORT_RUN = 32
 MAX_RUN = 4095  # records in one source of MrgSort
-MAX_SORT_REPEATS = 255
 
 # lanes: one element for each of `count`. scalar: one value. bits: one bit for each, the lowest first.
 # pairs: two elements for each. source: any element of the buffer. offsets: a uint32 byte offset for each.
 # records: a score and an index for each. length: the number of records in a run.
 Operand = Literal["lanes", "scalar", "bits", "pairs", "source", "offsets", "records", "length"]
+# per_block, per_repeat: one element for each of those. spread: a block for each element. transposed: a row
+# for each column of 16 blocks.
+Result = Literal["lanes", "bits", "records", "per_block", "per_repeat", "spread", "transposed"]
 # One text; or one for floats and one for integers; or one for each mode.
 Spelling = str | tuple[str, str] | Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class RepeatForm:
+    """An instruction's mask and repeat form, which programs use for types of 16 and 32 bits."""
+
+    ascendc: str
+    max_stride: int = 255
+    max_block_stride: int = 65535
+    cycles: Mapping[int, int] = field(default_factory=dict)  # of a repeat, by itemsize, if not by `per_cycle`
+    scratch: tuple[int, ...] = (3510,)  # the archs on which this form alone uses the framework's scratch
+    lacking: tuple[int, ...] = ()  # the archs that have the instruction, but not as `ascendc` spells it
 
 
 @dataclass(frozen=True)
@@ -40,8 +59,8 @@ class Instruction:
     dtypes: Mapping[int, frozenset[DType]]
     meaning: Callable[..., Any]  # (np, call, *operands); `call` has the mode, the count and the result dtype
     c: Spelling
-    ascendc: Spelling = "{name}({dst}, {operands}, {count})"
-    result: Operand = "lanes"
+    ascendc: Spelling = "{name}({dst}, {operands}, {count})"  # empty if it has no count form
+    result: Result = "lanes"
     moves: bool = False  # it only moves its data, so unwritten elements move with it
     in_place: bool = True  # the result may lie exactly on an operand
     whole_repeats: tuple[str | None, ...] = ()  # the modes in which the rest of a repeat is dropped
@@ -50,6 +69,8 @@ class Instruction:
     # Elements a cycle on Atlas A2 and A3, from the vendor's appendix on the theoretical performance of
     # vector instructions. None is the usual rate: one repeat of the widest operand.
     per_cycle: int | None = None
+    repeat: RepeatForm | None = None
+    ufunc: str | None = None  # the NumPy function that is its whole meaning, or that a reduction folds with
 
 
 def spelling(forms: Spelling, mode: str | None, dtype: DType) -> str:
@@ -157,7 +178,42 @@ def _lanewise(
         return getattr(np, function)(*args) if isinstance(function, str) else function(np, *args)
 
     kinds: dict[str, Operand] = {"t": "lanes", "s": "scalar"}
+    strides = {"s": "{}", "tt": "BinaryRepeatParams({})"}.get(operands, "UnaryRepeatParams({})")
+    form = RepeatForm(
+        "{name}({dst}, {operands}, {count}, {times}, " + strides.format("{block_strides}, {strides}") + ")",
+        max_block_stride=255 if operands == "tt" else 65535,
+        scratch=() if name in ("Not", "And", "Or", "ShiftLeft", "ShiftRight", "Duplicate") else (3510,),
+    )
+    more |= {"repeat": form, "ufunc": function if isinstance(function, str) else None}
     return Instruction(name, tuple(kinds[letter] for letter in operands), dtypes, meaning, c, **more)
+
+
+def _reductions(kind: str, ufunc: str, c: Spelling) -> list[Instruction]:
+    """BlockReduce and WholeReduce, by the older names, which every toolkit has."""
+
+    def meaning(np: Any, call: Any, groups: Any) -> Any:
+        """Folds each row as the chip does: neighbours first, as a binary tree."""
+        values, fold = groups.reshape(-1), getattr(np, ufunc)
+        while len(values) > len(groups):
+            values = fold(values[::2], values[1::2])
+        return values
+
+    def entry(name: str, dtypes: Any, result: Result, form: RepeatForm) -> Instruction:
+        return Instruction(name + kind, ("lanes",), dtypes, meaning, c, "", result, repeat=form, ufunc=ufunc)
+
+    strides = "{strides[0]}, {block_strides[1]}, {strides[1]}"
+    order = "" if kind == "Sum" else ", ReduceOrder::ORDER_ONLY_VALUE"
+    block = RepeatForm("{name}({dst}, {operands}, {times}, {count}, " + strides + ")", 65535, cycles={2: 7})
+    whole = RepeatForm(
+        "{name}({dst}, {operands}, {count}, {times}, " + strides + order + ")",
+        65535,
+        cycles={2: 7, 4: 7},
+        lacking=(1001, 2002) if order else (),  # they always write an index beside the value
+    )
+    return [
+        entry("BlockReduce", _on(_FLOAT, a1001="f16"), "per_block", block),
+        entry("WholeReduce", _on(_FLOAT, a1001="f16", a3510=_WORDS), "per_repeat", whole),
+    ]
 
 
 def _wrapping(op: str) -> Spelling:
@@ -224,6 +280,10 @@ _TABLE = [
         _divide,
         _C_DIVIDE,
         per_cycle=32,
+        repeat=RepeatForm(
+            "Div({dst}, {operands}, {count}, {times}, BinaryRepeatParams({block_strides}, {strides}))",
+            max_block_stride=255,
+        ),
     ),
     _lanewise("Max", "tt", _BINARY, "maximum", _extreme(">")),
     _lanewise("Min", "tt", _BINARY, "minimum", _extreme("<")),
@@ -310,6 +370,45 @@ _TABLE = [
         max_repeats={2002: 255, 2201: 255},
         per_cycle=5,
     ),
+    *_reductions("Sum", "add", _wrapping("+")),
+    *_reductions("Max", "maximum", _extreme(">")),
+    *_reductions("Min", "minimum", _extreme("<")),
+    # The meanings of these two take and give arrays of repeats, pieces and lanes, and their C spellings are
+    # the address of lane `i` of piece `j` of the result within the source's repeat.
+    Instruction(
+        "Brcb",
+        ("lanes",),
+        _on(_WORDS, a1001=None, a2201="+ bf16", a3002=None, a3510=f"+ bf16 {_INTEGERS}"),
+        lambda np, call, elements: elements.swapaxes(-1, -2),
+        "r * 8 * {size} + j * {size}",
+        "",
+        "spread",
+        moves=True,
+        in_place=False,
+        scratch=(2002,),
+        repeat=RepeatForm(
+            "Brcb({dst}, {operands}, {times}, BrcbRepeatParams({block_strides}, {strides}))",
+            65535,
+            scratch=(),
+        ),
+    ),
+    Instruction(
+        "TransDataTo5HD",
+        ("lanes",),
+        _on(f"{_WORDS} i8 u8", a1001="i8 u8 i16 u16 f16", a3510="+ bf16"),
+        lambda np, call, rows: rows.swapaxes(-1, -2),
+        "(r * strides[1] + i * blockStrides[1]) * 32 + j * {size}",
+        "",
+        "transposed",
+        moves=True,
+        repeat=RepeatForm(
+            "TransposeRows({dst}, {operands}, {times}, {strides}, {block_strides})",
+            65535,
+            2**31 - 1,  # the rows are a list of addresses
+            cycles={2: 2, 4: 2},
+            scratch=(),
+        ),
+    ),
     # The two sorts count records, and their C spelling is a whole call. Programs sort float32 alone; only the
     # C++ engine knows the records of float16.
     Instruction(
@@ -395,10 +494,25 @@ CASTS = {
 }
 
 
-def has(arch: int, name: str, dtype: DType, mode: str | None = None, result: DType | None = None) -> bool:
-    """Whether this arch has the instruction for `dtype`; for Cast, from `dtype` to `result` in `mode`."""
+def has(
+    arch: int,
+    name: str,
+    dtype: DType,
+    mode: str | None = None,
+    result: DType | None = None,
+    repeats: bool = False,
+) -> bool:
+    """Whether this arch has the instruction for `dtype`; for Cast, from `dtype` to `result` in `mode`.
+
+    `repeats` asks for the mask and repeat form of an instruction that also has a count form.
+    """
+    entry = INSTRUCTIONS[name]
+    if repeats or not entry.ascendc:
+        widens = name == "WholeReduceSum" and dtype.is_int and dtype.itemsize == 2
+        if entry.repeat is None or arch in entry.repeat.lacking or dtype.itemsize not in (2, 4) or widens:
+            return False
     if name == "Cast":
         return result is not None and mode in CASTS.get(arch, {}).get((dtype, result), ())
     if mode in COMPARE_MODES and mode != "EQ" and dtype in EQUALITY_ONLY.get(arch, ()):
         return False
-    return dtype in INSTRUCTIONS[name].dtypes.get(arch, ())
+    return dtype in entry.dtypes.get(arch, ())

@@ -74,7 +74,7 @@ def values(dtype, rng):
 
 
 # The sorts, whose results are records, are tested with TopK.
-LANEWISE = {name: entry for name, entry in INSTRUCTIONS.items() if entry.result != "records"}
+LANEWISE = {name: entry for name, entry in INSTRUCTIONS.items() if entry.result in ("lanes", "bits")}
 
 
 def table_cases(arch):

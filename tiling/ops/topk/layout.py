@@ -8,13 +8,13 @@ from platform_profiles import Platform
 from tiling.core.dtypes import INT64, DType
 from tiling.core.integers import ceil_div, round_up
 from tiling.kernel import hardware
-from tiling.kernel.instructions import MAX_RUN, MAX_SORT_REPEATS, SORT_RUN
+from tiling.kernel.instructions import MAX_REPEATS, MAX_RUN, SORT_RUN
 from tiling.kernel.program import Program
 from tiling.ops.sizing import CORE_ELEMENTS, SHORT_BURST_BYTES, cores_for, last, most_rows
 from tiling.ops.topk.kernel import WIDTHS, Form, Reach, Writer
 from tiling.plans import Settings
 
-MAX_LANES = MAX_SORT_REPEATS * SORT_RUN
+MAX_LANES = MAX_REPEATS * SORT_RUN
 
 
 @lru_cache(maxsize=256)

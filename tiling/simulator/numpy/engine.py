@@ -17,8 +17,9 @@ from tiling.simulator import traffic
 from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON, Launch, Outcome
 from tiling.simulator.numpy.copies import Global, compile_copy
-from tiling.simulator.numpy.machine import PIPES, Core, Halt
+from tiling.simulator.numpy.machine import PIPES, Core, Halt, fresh_ub
 from tiling.simulator.numpy.queues import compile_queue_op
+from tiling.simulator.numpy.repeats import compile_repeats
 from tiling.simulator.numpy.sorts import compile_sort
 from tiling.simulator.numpy.vectors import compile_call
 from tiling.simulator.traffic import Region
@@ -26,6 +27,18 @@ from tiling.structs.layout import convert, int_range
 
 TRACE_LINES = 100_000
 Step = Callable[[Core], None]
+Unstaged = (
+    ir.Require
+    | ir.Let
+    | ir.For
+    | ir.If
+    | ir.QueueOp
+    | ir.Copy
+    | ir.Call
+    | ir.GetValue
+    | ir.SetValue
+    | ir.Sync
+)
 
 
 def run(program: ir.Program, launch: Launch) -> Outcome:
@@ -48,6 +61,7 @@ class _Run:
         self.counts = {"vector_instructions": 0, "scalar_accesses": 0}
         self.trace: list[str] = []
         self.phase = 0
+        self.ub = fresh_ub(launch.platform)
 
     def _global(self, tensor: ir.Tensor, part: int) -> Global:
         launch, number = self.launch, len(self.memory)
@@ -69,11 +83,12 @@ class _Run:
             text = f"{launch.block_dim:,} blocks on {launch.platform.cores} cores never all reach SyncAll"
             self.faults.add("block_dim", "SyncAll", "", text)
         fields = program.struct.unpack(launch.tiling_data)
-        # A core is made when its turn comes and dropped after its last phase, so one UB is alive at a time.
+        # A core is made when its turn comes and dropped after its last phase.
         cores: Any = (self._core(index, fields) for index in range(launch.block_dim))
         for self.phase, phase in enumerate(phases):
             waiting = []
             for core in cores:
+                core.enter_ub()
                 with suppress(Halt):
                     _guarded(phase, core)
                     if phase is phases[-1]:
@@ -81,6 +96,7 @@ class _Run:
                     else:
                         core.knows = [core.time.copy() for _ in core.time]
                         waiting.append(core)
+                core.leave_ub(returns=core in waiting[-1:])
             cores = waiting
 
         log, memory = traffic.as_log(self.accesses), self.memory
@@ -96,7 +112,7 @@ class _Run:
 
     def _core(self, index: int, fields: dict[str, Any]) -> Core:
         scope = {"tiling": fields, CORE.args[0]: index, CORES.args[0]: self.launch.block_dim}
-        core = Core(index, self.launch.platform, scope, self.faults)
+        core = Core(index, self.launch.platform, scope, self.faults, self.ub)
         core.init_buffers(self.program)
         if index == self.launch.trace:
             core.trace = self.trace
@@ -130,7 +146,7 @@ class _Run:
 
         return run
 
-    def _statement(self, statement: ir.Statement, outermost: bool) -> Step:
+    def _statement(self, statement: Unstaged, outermost: bool) -> Step:
         platform = self.launch.platform
         if lacking := hardware.lacks(statement, platform):
             name = lacking.split()[0]
@@ -148,8 +164,6 @@ class _Run:
             case ir.If(condition, then, otherwise):
                 test, branches = evaluator(condition), [self._block(b, outermost) for b in (otherwise, then)]
                 return lambda core: branches[bool(test(core.scope))](core)
-            case ir.Stage(_, body):
-                return self._block(body, outermost)
             case ir.QueueOp(op, local):
                 return self._traced(f"{op} {local.name}, {local.buffer.name}", compile_queue_op(statement))
             case ir.Sync(setter, waiter):
@@ -160,6 +174,8 @@ class _Run:
                 return compile_copy(statement, self.tensors, platform, self._record)
             case ir.Call(name) if INSTRUCTIONS[name].result == "records":
                 return self._counted("vector_instructions", compile_sort(statement, platform))
+            case ir.Call(repeat=ir.Repeat()):
+                return self._counted("vector_instructions", compile_repeats(statement, platform))
             case ir.Call():
                 return self._counted("vector_instructions", compile_call(statement, platform))
             case ir.GetValue() | ir.SetValue():
@@ -209,7 +225,7 @@ class _Run:
             core.trace = None
 
 
-def _unstaged(block: ir.Block) -> Iterator[ir.Statement]:
+def _unstaged(block: ir.Block) -> Iterator[Unstaged]:
     for statement in block:
         yield from _unstaged(statement.body) if isinstance(statement, ir.Stage) else (statement,)
 

@@ -44,6 +44,7 @@ class Memory:
     event: Event | None = None
     loaded: tuple[int, int, int] = (0, 0, 0)  # the time and range of the last contiguous load
     uses: list[Use] = field(default_factory=list)
+    scalar_writes: tuple[int, int] | None = None  # their hull
 
 
 @dataclass
@@ -53,11 +54,24 @@ class Queue:
     turn: int = 0
 
 
+def fresh_ub(platform: Platform) -> Any:
+    """Two rows of bytes: the data, and a set bit for each bit of it that has never been written.
+
+    A spare block at the end lets an operand's last block be seen whole.
+    """
+    return np.full((2, platform.ub_bytes + platform.block_bytes), POISON, np.uint8)
+
+
 class Core:
-    def __init__(self, index: int, platform: Platform, scope: dict[str, Any], faults: Faults) -> None:
+    """The cores take turns on one UB, so that views of it serve them all."""
+
+    def __init__(
+        self, index: int, platform: Platform, scope: dict[str, Any], faults: Faults, ub: Any
+    ) -> None:
         self.index, self.platform, self.scope, self.faults = index, platform, scope, faults
-        self.ub = np.full(platform.ub_bytes, POISON, np.uint8)
-        self.unset = np.full(platform.ub_bytes, 0xFF, np.uint8)  # a set bit has never been written
+        self.planes, (self.ub, self.unset) = ub, ub
+        self.saved: list[tuple[slice, Any]] = []  # what it has written to UB, while other cores run
+        self.faulted = False
         self.allocated = 0
         self.queues: dict[str, Queue] = {}
         self.locals: dict[str, Memory] = {}
@@ -69,7 +83,26 @@ class Core:
         self.trace: list[str] | None = None
 
     def fault(self, code: str, instruction: str, subject: str, text: str, **amounts: Any) -> None:
+        self.faulted = True
         self.faults.add(code, instruction, subject, text, self.index, self.loop, **amounts)
+
+    def leave_ub(self, returns: bool) -> None:
+        """Makes UB fresh for the next core. A core that returns keeps only what it has written."""
+        spans = []
+        for memory in (slot for queue in self.queues.values() for slot in queue.slots):
+            hulls = [(use.low, use.high) for use in memory.uses if use.writes]
+            if memory.scalar_writes:
+                hulls.append(memory.scalar_writes)
+            if hulls:
+                lows, highs = zip(*hulls, strict=True)
+                spans.append(slice(max(memory.start + min(lows), 0), max(memory.start + max(highs), 0)))
+        self.saved = [(span, self.planes[:, span].copy()) for span in spans if returns]
+        for span in spans:
+            self.planes[:, span] = POISON
+
+    def enter_ub(self) -> None:
+        for span, contents in self.saved:
+            self.planes[:, span] = contents
 
     # TPipe
 
@@ -153,11 +186,12 @@ class Core:
         return self.queues[buffer]
 
     def address(
-        self, local: Local, offset: int, size: int, name: str, pipe: int | None, writes: bool
+        self, local: Local, offset: int, size: int, name: str, pipe: int | None, writes: bool, unit: int = 0
     ) -> int | None:
         """Where `size` bytes at `offset` into a buffer lie in UB; None if they lie outside it.
 
-        The scalar unit has no pipe here: it needs no alignment, and the compiler orders it.
+        The scalar unit has no pipe here: it needs no alignment, and the compiler orders it. A pipe's
+        address is a multiple of `unit` bytes, by default of a block.
         """
         memory = self.memory_of(local, name)
         if offset < 0 or offset + size > memory.size:
@@ -165,11 +199,12 @@ class Core:
             text = f"{size:,} B at offset {offset:,} do not fit {memory.name}, a buffer of {memory.size:,} B"
             self.fault("tile_overflow", name, memory.name, text, size=excess)
         if pipe is not None:
-            if offset % self.platform.block_bytes:
-                text = (
-                    f"offset {offset:,} B into {memory.name} is not on a {self.platform.block_bytes} B block"
-                )
+            if offset % (unit := unit or self.platform.block_bytes):
+                text = f"offset {offset:,} B into {memory.name} is not on a {unit} B block"
                 self.fault("misaligned", name, memory.name, text)
             self.touch(memory, pipe, writes, offset, offset + size, name)
+        elif writes:
+            low, high = memory.scalar_writes or (offset, offset)
+            memory.scalar_writes = min(low, offset), max(high, offset + size)
         start = memory.start + offset
         return start if 0 <= start <= self.platform.ub_bytes - size else None

@@ -8,7 +8,7 @@ import numpy as np
 
 from platform_profiles import Platform
 from tiling.kernel.expr import evaluator
-from tiling.kernel.instructions import INSTRUCTIONS, MAX_RUN, MAX_SORT_REPEATS, SORT_RUN
+from tiling.kernel.instructions import INSTRUCTIONS, MAX_REPEATS, MAX_RUN, SORT_RUN
 from tiling.kernel.program import Call, Ref
 from tiling.simulator.numpy.machine import Core
 from tiling.simulator.numpy.vectors import Access, V, check_overlap, describe
@@ -56,8 +56,8 @@ def _issues(core: Core, name: str, count: int, runs: list[int]) -> bool:
         core.fault("bad_count", name, "", f"{count:,} records in runs of {runs}")
     elif count % sum(runs):
         core.fault("misaligned", name, "", f"{count:,} records are no whole repeats of {sum(runs):,}")
-    elif max(runs) > MAX_RUN or count // sum(runs) > MAX_SORT_REPEATS:
-        limits = f"the limits are {MAX_SORT_REPEATS} repeats, and {MAX_RUN:,} records in a run"
+    elif max(runs) > MAX_RUN or count // sum(runs) > MAX_REPEATS:
+        limits = f"the limits are {MAX_REPEATS} repeats, and {MAX_RUN:,} records in a run"
         core.fault("instruction_limit", name, "", f"{count:,} records in runs of {runs}; {limits}")
     else:
         return True

@@ -10,7 +10,7 @@ from platform_profiles import Platform
 from tiling.core.arrays import numpy_dtype
 from tiling.kernel import hardware
 from tiling.kernel.expr import evaluator
-from tiling.kernel.instructions import INSTRUCTIONS, RECORD_BYTES, REPEAT_BYTES, Operand
+from tiling.kernel.instructions import INSTRUCTIONS, RECORD_BYTES, REPEAT_BYTES, Operand, Result
 from tiling.kernel.program import Call, Local, Ref
 from tiling.simulator.launch import POISON
 from tiling.simulator.numpy.machine import PIPES, Core
@@ -21,7 +21,7 @@ V = PIPES["V"]
 class Access:
     """One operand in UB."""
 
-    def __init__(self, ref: Ref, kind: Operand, name: str, writes: bool = False) -> None:
+    def __init__(self, ref: Ref, kind: Operand | Result, name: str, writes: bool = False) -> None:
         assert isinstance(ref.base, Local)
         self.local, self.kind, self.name, self.writes = ref.base, kind, name, writes
         self.offset, self.itemsize = evaluator(ref.offset), ref.dtype.itemsize
@@ -93,7 +93,7 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
             return
         core.time[V] += 1
         if scratch is not None and core.allocated > scratch:
-            _clobber(core, name, scratch)
+            clobber(core, name, scratch)
         spans = [access.span(core, count) for access in tensors]
         target = dst.span(core, count)
         if target is None or None in spans:
@@ -171,11 +171,11 @@ def check_overlap(core: Core, name: str, in_place: bool, source: slice, target: 
     if not in_place or source.start != target.start or target.stop > source.stop:
         allowed = "only if both start together and the result is no wider" if in_place else "never"
         core.fault(
-            "misaligned", name, "overlap", f"the result overlaps an operand, which {name} allows {allowed}"
+            "aliasing", name, "overlap", f"the result overlaps an operand, which {name} allows {allowed}"
         )
 
 
-def _clobber(core: Core, name: str, scratch: int) -> None:
+def clobber(core: Core, name: str, scratch: int) -> None:
     text = f"{name} takes UB from {scratch:,} as scratch, and the buffers reach {core.allocated:,}"
     core.fault("ub_overflow", name, "scratch", text, size=core.allocated - scratch)
     core.ub[scratch : scratch + hardware.SCRATCH_BYTES] = POISON
