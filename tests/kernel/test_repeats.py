@@ -7,7 +7,7 @@ import pytest
 
 import platform_profiles
 import tiling
-from tests.codegen.compiled import SANITISED, C
+from tests.codegen.compiled import SANITISED, AscendC, C
 from tests.codegen.test_generate_programs import planned
 from tests.compiler import (
     needs_compiler,
@@ -99,6 +99,15 @@ def test_c_computes_what_the_pages_say(cases, tmp_path):
         )
 
 
+@needs_compiler
+def test_ascend_c_computes_what_the_pages_say(cases):
+    built = AscendC([plan for plan, _, _ in cases])
+    for index, (plan, given, wanted) in enumerate(cases):
+        outcome = built.run(index, [given])
+        assert outcome.findings == [], plan.variant.program.phases
+        np.testing.assert_array_equal(outcome.outputs[0], wanted, str(plan.variant.program.phases))
+
+
 def codes(plan):
     size, dtype = plan.inputs[0].shape, plan.inputs[0].dtype
     return [finding.code for finding in tiling.simulate(plan, [np.ones(size, dtype)], compare=False).findings]
@@ -118,7 +127,7 @@ def codes(plan):
         (None, ("Abs", [0, 64], [], 8, 0, (8, 8), (1, 1))),
         ("misaligned", ("Abs", [4, 128], [], 8, 1, (8, 8), (1, 1))),
         ("misaligned", ("BlockReduceSum", [4, 128], [], 64, 1, (1, 8), (1, 1))),
-        ("tile_overflow", ("Abs", [0, 64], [], 8, 3, (1, 200), (1, 1))),
+        ("tile_overflow", ("Abs", [0, 64], [], 8, 3, (200, 1), (1, 1))),
         ("aliasing", ("Abs", [8, 0], [], 64, 1, (8, 8), (1, 1))),
         ("aliasing", ("Abs", [64, 0], [], 64, 2, (8, 8), (1, 1))),
         (None, ("Abs", [0, 64], [], 64, 2, (8, 8), (1, 1))),
@@ -144,7 +153,7 @@ def test_limits(code, call):
         (False, ("BlockReduceSum", [8, 16], [], 64, 1, (1, 8), (1, 1))),
         (True, ("Brcb", [0, 64], [], 8, 1, (8,), (1,))),
         (False, ("TransDataTo5HD", [0, 0], [], 16, 1, (0, 0), (2, 1))),
-        (True, ("TransDataTo5HD", [0, 0], [], 16, 1, (0, 0), (2, 2))),
+        (True, ("TransDataTo5HD", [0, 512], [], 16, 1, (0, 0), (2, 0))),
     ],
 )
 def test_an_unwritten_lane_is_an_error_only_in_gm(reaches, call):

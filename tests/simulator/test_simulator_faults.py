@@ -143,7 +143,7 @@ FAULTS = [
         staged(lambda k, b, a: (k.call("Abs", b, a, count=N), k.call("Abs", b[1], a, count=8))),
     ),
     (
-        "misaligned",
+        "aliasing",
         "Abs",
         staged(lambda k, b, a: (k.call("Abs", b, a, count=N), k.call("Abs", b[8], b, count=16))),
     ),
@@ -213,7 +213,8 @@ def test_faulty_plans_raise_the_remaining_codes():
         for f in tiling.simulate(plan, fields={"block_dim": block_dim}).findings
     }
     assert found == {"block_dim", "gap", "mismatch"}
-    assert found | {code for code, _, _ in FAULTS} == CODES.keys() - {"raised"}  # `raised` is a sweep's
+    of_other_tools = {"raised", "tiling_key", "state", "l0_overflow", "l1_overflow", "ambiguous"}
+    assert found | {code for code, _, _ in FAULTS} == CODES.keys() - of_other_tools
 
 
 def test_repeats_are_folded():

@@ -230,7 +230,7 @@ def _reducer(call: Call, mask: int, arch: int) -> Callable[[Any, Any, Any, Any],
             lanes[:, :mask] = given[:, :mask]
         return lanes.reshape(-1, width)
 
-    def reduce(result: Any, source: Any, source_marks: Any, marks: Any) -> None:
+    def reduce(result: Any, source: Any, marks: Any, source_marks: Any) -> None:
         values = entry.meaning(np, None, grouped(source, neutral))
         unset = np.count_nonzero(source_marks) and grouped(source_marks, 0).max(axis=1).reshape(-1, groups)
         result[:, 0, :groups], marks[:, 0, :groups] = values.reshape(-1, groups), unset
