@@ -19,7 +19,6 @@ from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT8, INT32, INT64, D
 from tiling.core.shapes import Shape, shape_of
 from tiling.structs.layout import Struct
 from tiling.structs.reading import pairs_of, tiling_of
-from tiling.structs.user_fields import KINDS
 
 try:
     from hypothesis import strategies as st
@@ -54,6 +53,7 @@ class CheckOptions(TypedDict, total=False):
     struct: str | Struct | None
     struct_name: str | None
     names: Mapping[str, str] | None
+    buffering: int | None
 
 
 def dtypes(*names: Any) -> st.SearchStrategy[DType]:
@@ -117,7 +117,9 @@ def cases(
         with suppress(Exception):
             if fn is not None:
                 split = tiling_of(pairs_of(fn(min(2**26, largest), *pair), None), block_dim=1)
-                tile = max(1, *(split.values[split.tile_role(kind)] for kind in KINDS))
+                tile = max(
+                    (max(n, 1) for role, n in split.values.items() if role.endswith("tile")), default=None
+                )
         sized = shapes(*pair, tile=tile, min_size=min_size, max_size=max_size)
         return sized.map(lambda shape: Case(shape, *pair))
 

@@ -13,6 +13,7 @@ from platform_profiles import Platform
 from platform_profiles.files import read_text
 from tiling import Report, TilingError
 from tiling.core import limits
+from tiling.structs.vocabularies import SPELLED_OUT
 
 FIELDS_HELP = "A JSON or log file (- for standard input), a .bin file, or name=value pairs, hex or words."
 
@@ -25,6 +26,10 @@ PerElement = Annotated[
 ]
 Fixed = Annotated[int, Option("--ub-fixed-bytes", metavar="B", help="The UB bytes that do not grow.")]
 Copy = Annotated[str, Option("--copy", metavar="NAME", help="DataCopy or DataCopyPad.")]
+Buffers = Annotated[
+    int | None,
+    Option("--buffering", metavar="1|2", help="BUFFER_NUM, for {totalLength, tileNum}; 2 by default."),
+]
 KernelOp = Annotated[str | None, Option("--op", metavar="real", help="Use that kernel's copies and buffers.")]
 
 
@@ -65,6 +70,7 @@ def check(
     shape: Shape = None,
     dtype: Dtype = None,
     op: KernelOp = None,
+    buffering: Buffers = None,
     encoding: Encoding = "utf-8",
     as_json: AsJson = False,
 ) -> None:
@@ -72,7 +78,10 @@ def check(
     if (source is None) == (fields is None):
         raise TilingError("fields", "give the tiling once: a file, or name=value pairs in quotes")
     given = fields_of(source or fields or "", encoding)
-    report = tiling.check(given, shape, dtype, platform, op=op, **keywords, **own)
+    report = tiling.check(given, shape, dtype, platform, op=op, buffering=buffering, **keywords, **own)
+    if own["struct"] and not as_json:
+        read = " ".join(f"{name}={value}" for name, value in report.fields.items())
+        render.line(f"read: {read}", style="dim", stderr=True)
     render.finish(report, as_json, lambda: _show(report))
 
 
@@ -80,6 +89,8 @@ def _show(report: Report) -> None:
     on = report.platform
     figures = f"cores {on.cores:,}, UB {on.ub_bytes:,} B"
     render.line(f"{report.tensor} on {on.name} ({figures}), block_dim {report.block_dim:,}", style="bold")
+    if report.vocabulary not in [each.name for each in SPELLED_OUT]:
+        render.line(f"assumed: {report.assumes}", style="dim")
     render.findings(report.findings)
     show_unchecked(report.unchecked)
 

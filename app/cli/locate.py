@@ -71,7 +71,7 @@ def _subject(request: Request, keywords: Request, fields: str | None, encoding: 
             )
         _refuse_changed(keywords, kernel(), "describes your own tiling, so --fields is needed too")
         return tiling.plan(**request)
-    shared = ("op", "shape", "dtype", "platform", "struct", "struct_name", "names")
+    shared = ("op", "shape", "dtype", "platform", "struct", "struct_name", "names", "buffering")
     planning = {name: value for name, value in request.items() if name not in shared}
     _refuse_changed(planning, plan_request(""), "applies to a plan, not to --fields")
     return tiling.check(fields_of(fields, encoding), **{name: request[name] for name in shared}, **keywords)

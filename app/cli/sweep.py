@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import tiling
 from app.cli import render
-from app.cli.check import BlockDim, Copy, KernelOp, show_unchecked
+from app.cli.check import BlockDim, Buffers, Copy, KernelOp, show_unchecked
 from app.cli.options import (
     AsJson,
     ChipCores,
@@ -60,6 +60,7 @@ def sweep(
     ub_fixed_bytes: Fixed = None,
     copy: Copy = "DataCopy",
     op: KernelOp = None,
+    buffering: Buffers = None,
     own: Request,
     min_size: MinSize = None,
     max_size: MaxSize = None,
@@ -90,6 +91,7 @@ def sweep(
             ub_fixed_bytes=_budget(ub_fixed_bytes, "ub_fixed_bytes"),
             copy=copy,
             op=op,
+            buffering=buffering,
             min_size=min_size,
             max_size=max_size,
             encoding=encoding,

@@ -155,7 +155,7 @@ def test_rounding_up_is_a_warning_within_the_allocators_padding(share, platform,
     ("elements", "code", "expected"),
     [
         (98304, "gap", ("bigCoreDataNum", 2048, 1, 0, 96256 * 4)),
-        (5001, "tile_overflow", ("smallCoreTailDataNum", 937, 0, 0, 937 * 4)),
+        (5001, "tile_overflow", ("ubPartDataNum", 5001, 0, 0, 937 * 4)),
         (1000003, "past_end", ("smallCoreTailDataNum", 2467, 47, 3, 116)),
     ],
 )

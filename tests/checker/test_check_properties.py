@@ -60,7 +60,7 @@ def assert_agrees(report, writers, elements, holes=False):
             assert (found["overlap"].core, found["overlap"].loop) in [at[:2] for at in writers[twice[0]]]
 
 
-def assert_fix_works(report, fields, block_dim, run, elements, block):
+def assert_fix_works(report, fields, block_dim, run, elements, block, buffer_unit=1):
     for finding in report.findings:
         assert finding.fix or finding.severity == "warning" or finding.code == "past_end"
         if finding.fix:
@@ -68,7 +68,7 @@ def assert_fix_works(report, fields, block_dim, run, elements, block):
             writers = replay.writers(run(fixed, fixed["block_dim"]), block)
             assert all(len(writers.get(index, ())) == 1 for index in range(elements))
             assert finding.fix.get(finding.field) == finding.expected
-            tile = fixed.get("ubPartDataNum", float("inf"))
+            tile = -(-fixed.get("ubPartDataNum", 2**64) // buffer_unit) * buffer_unit
             assert all(n <= tile and n % block == 0 for *_, n in run(fixed, fixed["block_dim"]))
 
 
@@ -103,7 +103,7 @@ def test_the_offset_rule_of_real(fields, block_dim, elements):
 
     report = tiling.check(fields, [elements], "float32", block_dim=block_dim, op="real")
     assert_agrees(report, replay.writers(run(fields, block_dim)), elements)
-    assert_fix_works(report, fields, block_dim, run, elements, 1)
+    assert_fix_works(report, fields, block_dim, run, elements, 1, buffer_unit=8)
 
 
 @given(ops_math, st.data(), st.integers(-3, 70_000), st.integers(0, 2**48))

@@ -169,7 +169,7 @@ CLEAN = printed(hosts.usual, [16, 4096])
         (CLEAN + "-5" + ",1" * 9, "line 4: elements: must be a whole number from 0"),
         (CLEAN + "1,000" + ",1" * 9, "line 4: more cells"),
         (CLEAN + '"5,1', "line 4: .*stray quote"),
-        (CLEAN.replace("tileDataNum", "tile"), "line 2: missing tileDataNum"),
+        (CLEAN.replace("tileDataNum", "tile"), "line 2: the fields .*\nmissing tileDataNum"),
         (CLEAN.replace("tileDataNum", "Block Dim"), "line 1: two columns are named"),
         (CLEAN.replace("elements", "count"), "has no header"),
         (CLEAN.splitlines()[0], "no rows"),

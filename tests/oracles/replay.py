@@ -56,3 +56,33 @@ def covered(all_passes):
         assert length > 0
         end += length
     return end
+
+
+def equal_passes(fields, block_dim):
+    """The guide's kernel for {blockLength, tileNum, tileLength, lastTileLength}."""
+    for core in range(block_dim):
+        lengths = [fields["tileLength"]] * fields["tileNum"]
+        if fields["lastTileLength"] > 0:
+            lengths.append(fields["lastTileLength"])
+        for loop, length in enumerate(lengths):
+            yield core, loop, core * fields["blockLength"] + loop * fields["tileLength"], length
+
+
+def course_passes(fields, block_dim, buffers=2):
+    share = fields["totalLength"] // block_dim
+    for core in range(block_dim):
+        for loop in range(fields["tileNum"] * buffers):
+            tile = share // fields["tileNum"] // buffers
+            yield core, loop, core * share + loop * tile, tile
+
+
+def last_core_passes(fields, block_dim):
+    """The last core has `lastBlockLength`, or else each takes no more than is left of `totalLength`."""
+    for core in range(block_dim):
+        start = core * fields["blockLength"]
+        if "lastBlockLength" in fields:
+            left = fields["lastBlockLength" if core == block_dim - 1 else "blockLength"]
+        else:
+            left = min(fields["blockLength"], fields["totalLength"] - start)
+        for loop, offset in enumerate(range(0, left, fields["tileLength"])):
+            yield core, loop, start + offset, min(fields["tileLength"], left - offset)

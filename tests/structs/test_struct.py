@@ -178,7 +178,7 @@ def test_size_settles_hex_or_words():
         (bytes(20), "takes 12 B (16 B padded), but the data is 20 B"),
         ("4294967297 ", "whole words only"),
         ("00 1g", "'1g' is neither"),
-        ("0x00001000 0xfffffffe 0x000000ab", "little-endian numbers"),
+        ("00001000 00100000 00000000", "little-endian numbers"),
         (None, "expected bytes"),
     ],
 )

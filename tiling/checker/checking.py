@@ -1,7 +1,7 @@
 """`check`: judges a hand-written flat tiling, in its author's own field names."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from tiling.core.shapes import Shape, TensorSpec, shape_of
 from tiling.flat.chart import chart
 from tiling.flat.convention import Convention
 from tiling.flat.coverage import Coverage
+from tiling.flat.derived import spelled_out
 from tiling.flat.rules import judge
 from tiling.ops.custom import bytes_per_element
 from tiling.ops.real import PARTS
@@ -23,6 +24,7 @@ from tiling.planner import resolve
 from tiling.structs.layout import Struct, int_range, scalars
 from tiling.structs.reading import number, pairs_of, renames_of, struct_of, tiling_of
 from tiling.structs.user_fields import Tiling, fold
+from tiling.structs.vocabularies import BLOCK_DIM, COURSE, GUIDE, closest
 
 COPIES = ("DataCopy", "DataCopyPad")
 
@@ -53,6 +55,15 @@ class Report:
         return {names[role]: value for role, value in self._tiling.values.items() if role != "block_dim"}
 
     @property
+    def vocabulary(self) -> str:
+        return self._tiling.vocabulary.name
+
+    @property
+    def assumes(self) -> str:
+        """What the kernel is taken to do with the fields."""
+        return self._tiling.vocabulary.assumes.format(buffering=self._tiling.buffering)
+
+    @property
     def output(self) -> TensorSpec:
         """What the kernel writes: the tensor itself, or its real part."""
         shape, dtype = self.tensor
@@ -64,7 +75,7 @@ class Report:
         return chart(self._coverage()) if 1 <= self.block_dim <= limits.BLOCK_DIM else None
 
     def _coverage(self) -> Coverage:
-        return self._kernel.coverage(self._tiling)
+        return self._kernel.coverage(spelled_out(self._tiling, self._kernel))
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -72,6 +83,8 @@ class Report:
             "platform": self.platform.summary(),
             "block_dim": self.block_dim,
             "fields": self.fields,
+            "vocabulary": self.vocabulary,
+            "assumes": self.assumes,
             "coverage": self.coverage,
             "unchecked": list(self.unchecked),
             "findings": [finding.to_dict() for finding in self.findings],
@@ -94,12 +107,13 @@ def check(
     struct: str | Struct | None = None,
     struct_name: str | None = None,
     names: Mapping[str, str] | None = None,
+    buffering: int | None = None,
 ) -> Report:
     """Replay a flat tiling by arithmetic, and name each field at fault.
 
     `fields` is a mapping, JSON, a log line of name=value pairs or, with `struct`, bytes, hex or int64
     words. `copy` is how the kernel moves data. `op="real"` brings that kernel's own copies and buffers,
-    in place of `copy` and the UB budget.
+    in place of `copy` and the UB budget. `buffering` is the BUFFER_NUM of the course's kernel, 2 by default.
     """
     if shape is None or dtype is None:
         raise TilingError(
@@ -117,6 +131,7 @@ def check(
         struct=struct,
         struct_name=struct_name,
         names=names,
+        buffering=buffering,
     )
     return checker.report(fields, tensor.shape)
 
@@ -137,7 +152,10 @@ class Checker:
         struct: str | Struct | None = None,
         struct_name: str | None = None,
         names: Mapping[str, str] | None = None,
+        buffering: int | None = None,
     ) -> None:
+        self.buffering = None if buffering is None else whole(buffering, "buffering", 1, 2)
+        self.unchecked: list[str] = []
         self.dtype, self.block_dim, self.renames = dtype, block_dim, renames_of(names)
         self.platform = platform_profiles.get(DEFAULT if platform is None else platform)
         self.padded = copy is not None and choice(copy, "copy", COPIES) == "DataCopyPad"
@@ -157,14 +175,27 @@ class Checker:
                 reason = f'only "real" has conventions of its own; leave `op` out for {operator.name}'
                 raise TilingError("op", reason)
             self.own_kernel = partial(operator.convention, resolve(operator, {}, self.platform))
+        if not (self.own_kernel or self.per_element):
+            self.unchecked = ["ub_overflow"]
 
     def read(self, fields: Any, shape: Shape) -> tuple[Tiling, Convention, list[Finding]]:
         """The split, the kernel that takes it, and what is wrong before that kernel runs."""
         pairs, tensor = pairs_of(fields, self.struct), TensorSpec(shape, self.dtype)
-        tiling = tiling_of(pairs, self.block_dim, self.renames)
+        tiling = tiling_of(_in_use(pairs), self.block_dim, self.renames)
+        if self.buffering:
+            if tiling.short != COURSE.name:
+                reason = "applies to {totalLength, tileNum} alone; count buffers in `ub_bytes_per_element`"
+                raise TilingError("buffering", reason)
+            tiling = replace(tiling, buffering=self.buffering)
+        if tiling.short and self.own_kernel:
+            raise TilingError("op", f"that kernel does not read the {tiling.short} tiling; leave `op` out")
+        if tiling.short and tiling.short != COURSE.name and "tile" not in tiling.values:
+            self.unchecked = ["ub_overflow"]
         # A flag beside the split, such as useNonInplace, may well be True or False.
         pairs = [(name, int(value) if isinstance(value, bool) else value) for name, value in pairs]
         findings = list(self._widths(pairs)) if self.ctypes else []
+        if self.block_dim is not None:
+            findings += self._other_launch(pairs, tiling.values["block_dim"])
         if self.own_kernel:
             return tiling, self.own_kernel(tensor, {fold(name): value for name, value in pairs}), findings
         if self.padded and not self.platform.has_datacopypad:
@@ -175,14 +206,23 @@ class Checker:
         )
         return tiling, kernel, findings
 
-    @property
-    def unchecked(self) -> list[str]:
-        return [] if self.own_kernel or self.per_element else ["ub_overflow"]
-
     def report(self, fields: Any, shape: Shape) -> Report:
         tiling, kernel, findings = self.read(fields, shape)
-        findings += judge(tiling, kernel)
-        return Report(findings, TensorSpec(shape, self.dtype), self.platform, self.unchecked, tiling, kernel)
+        findings += judge(tiling, kernel, may_be_a_slip=True)
+        findings.sort(key=lambda finding: finding.severity)
+        return Report(
+            findings, TensorSpec(shape, self.dtype), self.platform, [*self.unchecked], tiling, kernel
+        )
+
+    def _other_launch(self, pairs: list[tuple[str, Any]], block_dim: int) -> list[Finding]:
+        """A warning if the fields name another launch than the argument, which outranks them."""
+        spellings = closest(tuple(dict(pairs)), self.renames).spellings
+        for name, value in pairs:
+            if spellings[name] in BLOCK_DIM and value != "" and (given := number(value, name)) != block_dim:
+                text = f"the fields say that {name} is {given:,}, but the argument {block_dim:,} was used"
+                text += "\nleave the argument out to check the launch that the fields name"
+                return [Finding("ambiguous", "warning", text, name)]
+        return []
 
     def _widths(self, pairs: list[tuple[str, Any]]) -> Iterator[Finding]:
         """Values that the struct's integer fields cannot hold."""
@@ -193,3 +233,13 @@ class Checker:
                 text = f"{name} is {given:,}, which does not fit its {ctype}: the kernel would read {seen:,}"
                 advice = "\ndeclare it as int64_t" if 0 < given < 2**63 else ""
                 yield Finding("int_overflow", "error", text + advice, name)
+
+
+def _in_use(pairs: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    """The guide's struct holds two tilings, and `isEvenCore` says which of them its kernel reads."""
+    given = {fold(name): value for name, value in pairs if name[-4:].lower() == "core"}
+    if str(given.get("isevencore")).lower() not in ("1", "true"):
+        return pairs
+    unread = set(map(fold, GUIDE.values()))
+    even = [(name, value) for name, value in pairs if fold(name) not in unread]
+    return even if closest(tuple(dict(even)), ()).fits else pairs

@@ -18,7 +18,8 @@ from tiling.core.dtypes import DType, dtype_of
 from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.findings import Finding, all_ok, plural
 from tiling.core.tables import Row, read_table
-from tiling.flat.rules import faults
+from tiling.flat.derived import spelled_out
+from tiling.flat.replay import faults
 from tiling.structs.layout import Struct
 from tiling.structs.reading import number
 from tiling.structs.user_fields import KINDS
@@ -71,6 +72,7 @@ def sweep(
     struct: str | Struct | None = None,
     struct_name: str | None = None,
     names: Mapping[str, str] | None = None,
+    buffering: int | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
     encoding: str = "utf-8",
@@ -99,6 +101,7 @@ def sweep(
             struct=struct,
             struct_name=struct_name,
             names=names,
+            buffering=buffering,
         )
 
     tally = _Tally(progress or (lambda done, total: None))
@@ -212,7 +215,8 @@ def _probe(checker: Checker, fields: Any, size: int) -> tuple[set[Kind], set[int
     tiling, kernel, findings = checker.read(fields, (size,))
     kinds: set[Kind] = {(fault.code, fault.severity) for fault in faults(tiling, kernel)}
     kinds.update((finding.code, finding.severity) for finding in findings)
-    return kinds, {tiling.values[tiling.tile_role(kind)] for kind in KINDS}
+    split = spelled_out(tiling, kernel)
+    return kinds, {split.values[split.tile_role(kind)] for kind in KINDS}
 
 
 def _sweep_function(fn: TilingFunction, checker: Checker, allowed: range, tally: _Tally) -> None:

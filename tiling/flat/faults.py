@@ -63,6 +63,15 @@ def _signed(value: int, elements: int) -> int:
     return value - 2**32 if 2**31 <= value < 2**32 and value > 2 * elements else value
 
 
+def negative_count(tiling: Tiling, role: str, elements: int) -> str | None:
+    """What to say if the field is negative, or was before it wrapped."""
+    if (meant := _signed(tiling.values[role], elements)) >= 0:
+        return None
+    if meant != tiling.values[role]:
+        return f"{tiling.says(role)}: that is {meant:,}, wrapped around in an unsigned type"
+    return f"{tiling.says(role)}: a kernel takes a negative count as a huge unsigned one"
+
+
 def _counts(tiling: Tiling, kernel: Convention, kind: str, core: int) -> Iterator[Fault]:
     values, tile = tiling.values, tiling.tile_role(kind)
     elements, loops, tail = f"{kind}_elements", f"{kind}_loops", f"{kind}_tail"
@@ -72,10 +81,7 @@ def _counts(tiling: Tiling, kernel: Convention, kind: str, core: int) -> Iterato
             continue
         if value >= 2**64:
             yield Fault("int_overflow", f"{tiling.says(role)}: no C integer holds that", role, core, 0)
-        elif (meant := _signed(value, kernel.elements)) < 0:
-            text = f"{tiling.says(role)}: a kernel takes a negative count as a huge unsigned one"
-            if meant != value:
-                text = f"{tiling.says(role)}: that is {meant:,}, wrapped around in an unsigned type"
+        elif text := negative_count(tiling, role, kernel.elements):
             if role == elements and core:
                 text += f"\nthe shares were rounded up, so the tensor ends before core {core:,} starts"
             yield Fault("bad_count", text, role, core, _last_loop(tiling, kind) if role == tail else 0)

@@ -1,4 +1,4 @@
-"""Finds the fields at fault: the simplest change to them under which the tiling is sound."""
+"""Finds the fields at fault: the simplest change to several of them under which the tiling is sound."""
 
 import math
 from collections.abc import Iterator
@@ -64,7 +64,7 @@ def _passes(tiling: Tiling, kind: str) -> Changes:
     return _differing(tiling, {f"{kind}_loops": loops, f"{kind}_tail": tail})
 
 
-def _usable(tile: int, kernel: Convention) -> int:
+def usable_tile(tile: int, kernel: Convention) -> int:
     """The nearest tile of whole units that fits."""
     if tile <= 0 or tile > kernel.longest_copy or kernel.ub_bytes(tile) > kernel.platform.ub_bytes:
         return kernel.largest_tile()
@@ -82,7 +82,7 @@ def _forced(tiling: Tiling, kernel: Convention) -> Changes:
         changes["big_cores"] = 0
     for kind in filter(tiling.cores, KINDS):
         size, role = values[buffer_role(tiling, kind)], tiling.tile_role(kind)
-        usable = _usable(size, kernel)
+        usable = usable_tile(size, kernel)
         unused = values[role] >= 0 and values[f"{kind}_loops"] <= (not tiling.guide)
         if usable != size and not (unused and size > 0 and abs(usable - size) < kernel.unit):
             changes[role] = usable
@@ -119,7 +119,7 @@ def _candidates(tiling: Tiling, kernel: Convention, forced: Changes) -> Iterator
         yield {"small_elements": target - full * big} | launch(full + 1, full)
 
     unit = max(kernel.block, kernel.unit)
-    tile = _usable(max(values[tiling.tile_role(kind)] for kind in KINDS), kernel)
+    tile = usable_tile(max(values[tiling.tile_role(kind)] for kind in KINDS), kernel)
     if tile > 0:
         cores = block_dim if "block_dim" not in forced else kernel.platform.cores
         fresh = split(INTS, target, unit, cores, tile, trim=True)

@@ -7,26 +7,11 @@ from tiling.core import limits
 from tiling.core.findings import Finding
 from tiling.flat.advice import advise
 from tiling.flat.convention import Convention
-from tiling.flat.extent import extent_faults
-from tiling.flat.faults import Fault, field_faults, launch_faults
+from tiling.flat.faults import launch_faults
+from tiling.flat.one_field import one_field
 from tiling.flat.partition import Partition
+from tiling.flat.replay import faults
 from tiling.structs.user_fields import Tiling
-
-
-def faults(tiling: Tiling, kernel: Convention) -> list[Fault]:
-    """Errors first, and at most one fault for a code and a field."""
-    found = list(field_faults(tiling, kernel))
-    # A launch outside the range fails before any core runs.
-    if 1 <= tiling.values["block_dim"] <= limits.BLOCK_DIM:
-        found += extent_faults(tiling, kernel)
-    if kernel.elements > 2**31 and not kernel.wide_offsets and all(f.code != "int_overflow" for f in found):
-        text = f"offsets reach {kernel.elements - 1:,}, which needs more than 31 bits"
-        text += "\nmake sure that the struct and the kernel keep lengths and offsets in 64 bits"
-        found.append(Fault("int_overflow", text, elements=kernel.elements, severity="warning"))
-    first: dict[tuple[str, str | None], Fault] = {}
-    for fault in found:
-        first.setdefault((fault.code, fault.role), fault)
-    return sorted(first.values(), key=lambda fault: fault.severity)
 
 
 def plainly_sound(split: Partition, kernel: Convention) -> bool:
@@ -53,9 +38,11 @@ def plainly_sound(split: Partition, kernel: Convention) -> bool:
     )
 
 
-def judge(tiling: Tiling, kernel: Convention) -> list[Finding]:
-    found = faults(tiling, kernel)
-    return advise(found, tiling, kernel) if found else []
+def judge(tiling: Tiling, kernel: Convention, may_be_a_slip: bool = False) -> list[Finding]:
+    """`may_be_a_slip` looks for one wrong field first. A plan's fields have no such slip."""
+    if not (found := faults(tiling, kernel)):
+        return []
+    return advise(found, tiling, kernel, one_field(tiling, kernel, found) if may_be_a_slip else None)
 
 
 def launch_findings(block_dim: int, platform: Platform, field: str = "block_dim") -> Iterator[Finding]:

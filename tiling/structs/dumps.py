@@ -1,13 +1,31 @@
-"""A struct's bytes as people paste them: hex, or the int64 words of the vendor's unit tests."""
+"""A struct's bytes as people paste them: hex, a listing, or the int64 words of the vendor's tests."""
 
 import re
 import struct
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from tiling.core.errors import TilingError, show
+from tiling.structs.listings import read_listing
 
 _HEX = re.compile(r"0[xX][0-9a-fA-F]|(?:0[xX])?(?:[0-9a-fA-F]{2})+")
 # A printed word has no leading zero, which tells most hex apart.
 _WORD = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,19})")
+_ITEM = re.compile(r"[^\s,;\"'\[\]{}\ufeff]+")
+# A terminal's colour codes, also as a file or a viewer spells their first character out, or drops it.
+_COLOUR = re.compile(r"(?:\x1b|\\033|#033|\\x1b|\\u001b|\\e|\^\[|\u241b)\[[0-9;]*[mK]|\[[0-9;]+m|\x1b\(B")
+_NUMBER = r"(?<![\w.+-])[+-]?(?:0[xX])?[0-9a-fA-F]+(?![\w:=-]|\.\w)"
+_RUN = re.compile(rf"{_NUMBER}(?:[\s,]+{_NUMBER})*")
+
+
+class _Reading(NamedTuple):
+    form: str  # how a message names this way to read the data
+    data: bytes
+    swapped: bytes | None = None  # if the hex may be printed numbers, and not in memory order
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def to_words(data: bytes) -> str:
@@ -15,51 +33,108 @@ def to_words(data: bytes) -> str:
     return "".join(f"{word} " for (word,) in struct.iter_unpack("<q", data + bytes(-len(data) % 8)))
 
 
-def to_bytes(data: object, name: str, size: int) -> bytes:
-    """The bytes of the struct `name`, which has `size` of them and may come padded to whole words."""
+def to_bytes(data: object, name: str, codec: struct.Struct) -> bytes:
+    """The bytes of the struct `name`, which `codec` unpacks. They may come padded to whole words."""
+    size = codec.size
     padded = size + -size % 8
-    readings = _readings(data)
-    fitting = [raw for raw in readings.values() if len(raw) in (size, padded)]
+    readings = _readings(data, codec)
+    fitting = {reading.data[:size]: reading for reading in readings if len(reading.data) in (size, padded)}
     if len(fitting) == 1:
-        return fitting[0]
+        return _in_memory_order(fitting.popitem()[1], codec, data)
     if fitting:
+        first, second = [reading.form for reading in fitting.values()][:2]
+        if first == second:
+            raise TilingError(
+                "fields", f"{show(data)} can be read as {name} in two ways; give one dump, in hex"
+            )
         raise TilingError(
             "fields",
-            f"{show(data)} fits {name} both as hex and as int64 words; put 0x before hex, or + before words",
+            f"{show(data)} fits {name} both{first} and{second}; put 0x before hex, or + before words",
         )
     wanted = f"{size:,} B" if size == padded else f"{size:,} B ({padded:,} B padded)"
-    found = " or ".join(f"{len(raw):,} B{form}" for form, raw in readings.items())
+    lengths = sorted({(len(reading.data), reading.form) for reading in readings})[-3:]
+    found = " or ".join(f"{length:,} B{form}" for length, form in lengths)
     reason = f"{name} takes {wanted}, but the data is {found}"
-    if size != padded and len(readings.get(" as int64 words", b"")) == padded - 8 > 0:
+    if size != padded > 8 and (padded - 8, " as int64 words") in lengths:
         reason += f"; the vendor's tests print whole words only, so add one for the last {size % 8} B"
     raise TilingError("fields", reason)
 
 
-def _readings(data: object) -> dict[str, bytes]:
-    """Every way to read the data, under the words that name that way in a message."""
+def _in_memory_order(reading: _Reading, codec: struct.Struct, given: object) -> bytes:
+    """00002000 may be bytes in order, or a number that %08x printed. The wrong order makes counts huge."""
+    if reading.swapped is None or reading.swapped == reading.data:
+        return reading.data
+    plain, swapped = (
+        [value.bit_length() for value in codec.unpack_from(data) if type(value) is int]
+        for data in (reading.data, reading.swapped)
+    )
+    for data, own, other in ((reading.data, plain, swapped), (reading.swapped, swapped, plain)):
+        extra_bits = [theirs - ours for ours, theirs in zip(own, other, strict=True)]
+        # More fields must be far smaller in this order than are at all larger.
+        if sum(bits > 16 for bits in extra_bits) > sum(bits < 0 for bits in extra_bits):
+            return data
+    raise TilingError(
+        "fields",
+        f"{show(given)} could be bytes in memory order or little-endian numbers; "
+        "give single bytes, or put 0x before each number",
+    )
+
+
+def _readings(data: object, codec: struct.Struct) -> list[_Reading]:
+    """Every way to read the data."""
     if isinstance(data, bytes | bytearray | memoryview):
-        return {"": bytes(data)}
+        return [_Reading("", bytes(data))]
     if not isinstance(data, str):
         raise TilingError("fields", f"expected bytes, hex or int64 words, not {show(data)}")
     # Words are often copied with the quotes of one or several C++ string literals.
-    items = re.findall(r"[^\s,;\"'\[\]{}\ufeff]+", re.sub(r'"\s*"', "", data))
-    if not items:
-        return {"": b""}
-    readings = {}
-    if all(map(_HEX.fullmatch, items)):
-        if len(items) > 1 and all(item[1] in "xX" for item in items) and max(map(len, items)) > 4:
-            raise TilingError(
-                "fields",
-                f"{show(data)} could be bytes in memory order or little-endian numbers; "
-                "give single bytes, or drop each 0x if it is in memory order",
-            )
-        readings[" as hex"] = bytes.fromhex("".join(x.lower().removeprefix("0x").zfill(2) for x in items))
-    if all(map(_is_word, items)):
-        readings[" as int64 words"] = b"".join(struct.pack("<Q", int(item) % 2**64) for item in items)
+    text = re.sub(r'"\s*"', "", without_colours(data).lstrip("\ufeff"))
+    if listing := read_listing(text):
+        if not listing.readings:
+            reason = "the dump's lines disagree with its offsets; paste all of it, as integers or hex"
+            raise TilingError("fields", reason)
+        if listing.either_order:
+            return [_Reading("", *listing.readings)]
+        return [_Reading("", each) for each in listing.readings]
+    if not (items := _ITEM.findall(text)):
+        return [_Reading("", b"")]
+    readings = list(_of_items(items, codec))
+    odd = next((item for item in items if not _HEX.fullmatch(item) and not _is_word(item)), None)
+    # Text that starts as data has no label, so what is odd in it is a slip.
+    if odd and (":" in text or not re.fullmatch("[-+0-9a-fA-FxX]*[0-9][0-9a-fA-F]*", items[0][:80])):
+        readings = [reading for run in _after_labels(text) for reading in _of_items(run, codec)]
     if not readings:
-        odd = next((item for item in items if not _HEX.fullmatch(item) and not _is_word(item)), data)
-        raise TilingError("fields", f"{show(odd)} is neither pairs of hex digits nor decimal int64 words")
+        reason = f"{show(odd or data)} is neither pairs of hex digits nor decimal int64 words"
+        raise TilingError("fields", reason)
     return readings
+
+
+def _after_labels(text: str) -> Iterator[list[str]]:
+    """Where the data may be in a log: any one run of numbers, or those that end its lines, together."""
+    # A lone short number is a process, a length or a time.
+    runs = [run for run in _RUN.finditer(text) if not re.fullmatch(r"[+-]?\w{1,8}", run[0])]
+    line_end = re.compile(r"[^\w\n]*(?:\n|$)")
+    yield from (_ITEM.findall(run[0]) for run in runs)
+    if ends := [run[0] for run in runs if line_end.match(text, run.end())]:
+        yield _ITEM.findall(" ".join(ends))
+
+
+def _of_items(items: list[str], codec: struct.Struct) -> Iterator[_Reading]:
+    if all(map(_HEX.fullmatch, items)):
+        groups = [bytes.fromhex(item.lower().removeprefix("0x").zfill(2)) for item in items]
+        plain, swapped = b"".join(groups), b"".join(group[::-1] for group in groups)
+        if len(items) == 1 or any(len(group) not in (1, 2, 4, 8) for group in groups):
+            yield _Reading(" as hex", plain)
+        elif all(item[1] in "xX" for item in items):
+            yield _Reading(" as hex", swapped)
+        else:
+            yield _Reading(" as hex", plain, swapped)
+    if all(map(_is_word, items)):
+        words = list(map(int, items))
+        yield _Reading(" as int64 words", b"".join(struct.pack("<Q", word % 2**64) for word in words))
+        # One number for each field, as `od -An -tu4` prints a struct of 32-bit integers.
+        is_each = len(words) * 4 == codec.size and not codec.format.strip("<iI")
+        if is_each and all(-(2**31) <= word < 2**32 for word in words):
+            yield _Reading(" as int32 words", b"".join(struct.pack("<I", word % 2**32) for word in words))
 
 
 def _is_word(item: str) -> bool:

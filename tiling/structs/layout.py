@@ -135,8 +135,8 @@ class Struct:
         return dumps.to_words(self.pack(fields))
 
     def unpack(self, data: bytes | bytearray | memoryview | str) -> dict[str, Any]:
-        """The fields in declaration order, from bytes, hex or int64 words."""
-        values = self._codec.unpack_from(dumps.to_bytes(data, self.name, self.size))
+        """The fields in declaration order, from bytes, hex, a listing or int64 words."""
+        values = self._codec.unpack_from(dumps.to_bytes(data, self.name, self._codec))
         fields: dict[str, Any] = _nest(self, (), iter(values))
         return fields
 

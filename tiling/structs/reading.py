@@ -9,16 +9,35 @@ from typing import Any
 
 from tiling.core import limits
 from tiling.core.errors import TilingError, mapping, show
-from tiling.structs.layout import Struct
-from tiling.structs.user_fields import BLOCK_DIM, Tiling, recognise
-
-# Thousands separators are part of a value, since a name cannot start with a digit.
-_PAIR = re.compile(
-    r"""(?<![\w.])([A-Za-z_][\w.]*)["']?(?: ?[=:]| is\b:?| ?(?=\[\d+\](?! ?[=:]))) ?[\[("']? ?"""
-    r"([-+]?\d{1,3}(?:,\d{3})+(?![\d.]\d|\d)|[-+]?\d(?:[eE][-+]|\w|\.(?=\d))*)",
-    re.ASCII,
+from tiling.structs.dumps import without_colours
+from tiling.structs.layout import Struct, scalars
+from tiling.structs.user_fields import Tiling
+from tiling.structs.vocabularies import (
+    BLOCK_DIM,
+    FORMER_AND_TAIL,
+    KNOWN,
+    SPELLED_OUT,
+    closest,
+    fold,
+    not_known,
 )
-_WHOLE = re.compile(r"([-+]?(?:0x[0-9a-f]{1,30}|\d{1,3}(?:,\d{3}){1,9}|\d{1,30}))(?:\.0*|u?l{0,2})", re.ASCII)
+
+# A value runs on through whatever could change it, so that `number` reads all of it or refuses it.
+_PAIR = re.compile(
+    r"""(?<![\w.])([A-Za-z_][\w.]*)["']?(?:\s?[=:]|\sis\b:?|\s?(?=\[\d+\](?!\s?[=:])))\s?[\[("']?\s?
+    ([-+]?\d(?:
+        [eE][-+] | \w | [\u5343\u4e07\u4ebf]                  # digits, letters, Chinese thousands
+        | [.,'\u2019](?=\d)                                   # a fraction, or groups of digits
+        | \ (?=\d{3}(?![\w:/-]|\.\d))                         # groups with spaces between them
+        | \ (?=[kKMG]i?B?\b(?!\ ?[=:]))                       # a multiple
+        | \)?\ ?(?:\*\*|<<|>>|[-+*/%^x\u00d7\u00f7])\ ?\(?(?=\d)  # arithmetic with a number
+        | \)?\ ?(?:<<|[*+]|(?<!\ )[-/](?!\ ))\ ?\(?            # or with a name that starts no pair
+          (?=[A-Za-z_][\w.>-]{0,80}(?![\w.>-]|\ ?[=:\[]|\ is\b))
+    )*)""",
+    re.ASCII | re.VERBOSE,
+)
+_GROUPED = r"\d{1,3}(?:,\d{3}){1,9}|\d{1,9}(?:['\u2019_]\d{1,9}){1,9}"
+_WHOLE = re.compile(rf"([-+]?(?:0x[0-9a-f]{{1,30}}|{_GROUPED}|\d{{1,30}}))(?:\.0*|u?l{{0,2}})", re.ASCII)
 
 
 def struct_of(struct: str | Struct, name: str | None = None) -> Struct:
@@ -44,13 +63,16 @@ def renames_of(names: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
 
 
 def number(value: Any, name: str, argument: str = "fields") -> int:
-    """A field's value as a program or a person writes it: 4096, 4096.0, "4,096", "0x1000" or "4096u"."""
+    """A value as a program or a person writes it: 4096, 4096.0, "4,096", "4'096", "0x1000" or "4096u"."""
     if type(value) is int and value.bit_length() <= 100:
         return value
     if isinstance(value, str) and re.fullmatch(r"[1-9]\d{0,2}\.000", value.strip()):
         raise TilingError(argument, f"{name} is {show(value)}, which may mean thousands; write digits alone")
+    if isinstance(value, str) and re.fullmatch(r"(?!0*\d$)0(?:\d{7}|\d{15})", value.strip()):
+        reason = "which may be hex; put 0x before it, or drop the leading zeros"
+        raise TilingError(argument, f"{name} is {show(value)}, {reason}")
     if not isinstance(value, int | list | dict) and (match := _WHOLE.fullmatch(str(value).strip().lower())):
-        digits = match[1].replace(",", "")
+        digits = re.sub("[,'\u2019_]", "", match[1])
         return int(digits, 16 if "x" in digits else 10)
     # Exponents are refused on purpose: a spreadsheet that shows 2.15E+09 has dropped digits.
     hint = "; write it out in plain digits" if isinstance(value, str) else ""
@@ -74,14 +96,15 @@ def _from_text(text: str) -> list[tuple[str, Any]]:
         raise TilingError(
             "fields", f"the text is longer than the limit of {limits.HEADER_BYTES:,} characters"
         )
-    text = unicodedata.normalize("NFKC", text).lstrip("\ufeff").strip()
+    text = unicodedata.normalize("NFKC", without_colours(text)).lstrip("\ufeff").strip()
     if re.match(r'\{\s*"', text):
         try:
             # Pairs, not a dict: a key given twice must not lose a value silently.
             return list(_json_leaves(json.loads(text, object_pairs_hook=tuple)))
         except (ValueError, RecursionError) as error:
             raise TilingError("fields", f"not valid JSON: {error}") from None
-    return _PAIR.findall(re.sub(r"\s+", " ", text))
+    # A value does not run on over a line's end or a tab.
+    return _PAIR.findall(re.sub(r"\s+", lambda blank: "\n" if blank[0].strip(" ") else " ", text))
 
 
 def _json_leaves(pairs: tuple[tuple[str, Any], ...]) -> Iterator[tuple[str, Any]]:
@@ -96,11 +119,19 @@ def pairs_of(fields: Any, struct: Struct | None) -> list[tuple[str, Any]]:
     if not isinstance(fields, str | bytes | bytearray | memoryview):
         accepted = "a mapping, a line of name=value pairs or, with `struct`, bytes or hex"
         raise TilingError("fields", f"must be {accepted}, not {show(fields)}")
-    if isinstance(fields, str) and (pairs := _from_text(fields)):
-        return pairs
+    pairs = _from_text(fields) if isinstance(fields, str) else []
     if struct is None:
-        raise TilingError("fields", "found no name=value pairs; bytes, hex and int64 words need a `struct`")
-    return list(_leaves(struct.unpack(fields)))
+        if not pairs:
+            reason = "found no name=value pairs; bytes, hex and int64 words need a `struct`"
+            raise TilingError("fields", reason)
+        return pairs
+    # Pairs that name nothing of the struct or of a split are the label of a dump.
+    given = {fold(name) for name, _ in pairs}
+    launch = [(name, value) for name, value in pairs if KNOWN.get(fold(name)) in BLOCK_DIM]
+    given -= {fold(name) for name, _ in launch}
+    if given & {fold(path) for path, _ in scalars(struct)} or len(given & KNOWN.keys()) > 1:
+        return pairs
+    return [*_leaves(struct.unpack(fields)), *launch]
 
 
 def tiling_of(
@@ -109,10 +140,13 @@ def tiling_of(
     given: dict[str, list[Any]] = {}
     for name, value in pairs:
         given.setdefault(name, []).append(value)
-    found, guide = recognise(tuple(given), renames, "fields")
+    match = closest(tuple(given), renames)
+    if not match.fits:
+        raise not_known(match)
+    guide = match.vocabulary is FORMER_AND_TAIL
 
     values, names = {}, {"block_dim": "block_dim"}
-    for role, fields in found.items():
+    for role, fields in match.found.items():
         if role == "block_dim":
             if block_dim is not None:
                 continue
@@ -127,11 +161,13 @@ def tiling_of(
             raise TilingError("fields", f"{clash}; give one tiling, with one value for each field")
         values[role], names[role] = next(iter(seen)), fields[0]
 
+    is_implied = block_dim is None and "block_dim" not in values
     if block_dim is not None:
         values["block_dim"] = number(block_dim, "block_dim", "block_dim")
-    elif "block_dim" not in values:
+    elif is_implied:
         if not guide:
             accepted = f"a field named one of {', '.join(BLOCK_DIM)}, or mapped to one with `names`"
             raise TilingError("block_dim", f"missing; pass the number of blocks launched, or give {accepted}")
         values["block_dim"] = values["big_cores"] + values["small_cores"]
-    return Tiling(values, names, guide)
+    short = "" if match.vocabulary in SPELLED_OUT else match.vocabulary.name
+    return Tiling(values, names, guide, is_implied, short)
