@@ -67,7 +67,8 @@ def _intruder(tiling: Tiling, coverage: Coverage, index: int) -> tuple[int, int,
     first = _first_past(coverage, index)
     if first[0] != _rightful(tiling, coverage, index)[0]:
         return first
-    return first[0] + 1, 0, 0
+    run = coverage.big if first[0] + 1 < coverage.big.cores else coverage.small
+    return run.position(first[0] + 1 - run.first_core, index)
 
 
 def _wrapped_length(tiling: Tiling, kernel: Convention) -> Iterator[Fault]:
