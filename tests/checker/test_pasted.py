@@ -20,7 +20,7 @@ def read(fields, **options):
     "value",
     [
         *("4*1024", "4 * 1024", "(4)*1024", "4*KB", "4 * BLOCK", "1<<12", "8192/2", "8192 / 2", "2**12"),
-        *("4000+96", "4100 - 4", "2^12", "4x1024", "4\u00d71024", "4 096", "4\u202f096", "40,96"),
+        *("4000+96", "4100 - 4", "2^12", "4x1024", "4 x 1024", "4\u00d71024", "4 096", "4\u202f096", "40,96"),
         *("4k", "4 KB", "4\u5343", "00001000"),
     ],
 )
@@ -35,6 +35,7 @@ def test_a_value_is_not_cut_short(value):
         LOG.replace("8208", "8'208"),
         LOG.replace("8208", "8_208"),
         *(joined("{}={}", between) for between in (" / ", " - ", " + ", "/", " // set\n", "\n100 ", "\n* ")),
+        joined("{}={} x1Length=2 M[4] K is 8", " "),
         joined("{}={} 2025-03-01 10:22:33", " "),
         joined("\x1b[32m{}\x1b[0m=\x1b[1;33m{}\x1b[m"),
         joined("^[[32m{}^[[0m: \\033[1m{}"),
@@ -90,6 +91,14 @@ DUMPS = {
 @pytest.mark.parametrize("dump", DUMPS.values(), ids=list(DUMPS))
 def test_dumps(dump):
     assert read(dump, struct=HEADER) == read(dump.replace("\n", "\r\n"), struct=HEADER) == SPLIT
+
+
+def test_a_time_or_a_shape_in_a_log_is_not_taken_for_the_data():
+    course = Struct.parse("struct T { uint32_t totalLength; uint32_t tileNum; };")
+    log = "[1700000000] shape=[1024, 1024] tiling: "
+    assert course.unpack(log + "00004000 00000008") == {"totalLength": 16384, "tileNum": 8}
+    with pytest.raises(TilingError):
+        course.unpack(log + "none")
 
 
 def test_a_star_repeats_a_row_and_the_last_offset_ends_the_data():

@@ -21,6 +21,7 @@ def test_the_courses_tiling():
     # Each core makes 16 passes of 78 elements, of which DataCopy moves 64.
     assert (gap.elements, gap.index, gap.fix) == (10000 - 8 * 16 * 64, 64, None)
     assert "multiples of 2,048 elements" in gap.message
+    assert codes("totalLength=10240 tileNum=8", 10000)["past_end"].fix is None
     assert codes("totalLength=16384 tileNum=0", 16384)["bad_count"].fix == {"tileNum": 1}
 
 

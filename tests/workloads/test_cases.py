@@ -340,3 +340,13 @@ def test_numbers_as_a_spreadsheet_writes_them(write, op, column, clean, saved):
     first, second = tiling.plan_cases(write(as_csv([rows[0], *map(dict.values, rows)], delimiter=";"))).rows
     assert first.plan == second.plan
     assert (second.plan is None) == (clean == "neither")
+
+
+def test_a_pin_with_grouped_digits_and_a_file_without_its_operators(tmp_path):
+    path = tmp_path / "requests.csv"
+    path.write_text('op,shape,dtype,tile\nrelu,100000,float16,"1,024"\nrelu,100000,int32,"1,000"\n')
+    first, second = tiling.plan_cases(path).rows
+    assert (first.plan.partition["tile"], second.plan) == (1024, None)
+    path.write_text("name,shape,dtype\na,8,float16\n")
+    with pytest.raises(tiling.TilingError, match="'requests', but has no column op"):
+        tiling.plan_cases(path)

@@ -1,6 +1,7 @@
 """`check`: judges a hand-written flat tiling, in its author's own field names."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -218,7 +219,11 @@ class Checker:
         """A warning if the fields name another launch than the argument, which outranks them."""
         spellings = closest(tuple(dict(pairs)), self.renames).spellings
         for name, value in pairs:
-            if spellings[name] in BLOCK_DIM and value != "" and (given := number(value, name)) != block_dim:
+            given = block_dim
+            if spellings[name] in BLOCK_DIM:
+                with suppress(TilingError):  # an empty cell names no launch
+                    given = number(value, name)
+            if given != block_dim:
                 text = f"the fields say that {name} is {given:,}, but the argument {block_dim:,} was used"
                 text += "\nleave the argument out to check the launch that the fields name"
                 return [Finding("ambiguous", "warning", text, name)]

@@ -72,6 +72,9 @@ def _cause(
     role = next(iter(fix), "total" if is_course else "share")
     kind = "big" if (fault.core or 0) < split.cores("big") else "small"
     cause = f"{tiling.says(role)}, {_consequence(split, kernel, f'{kind}_elements', {})}"
+    is_dropped = fault.code == "gap" and any(other.code == "misaligned" for other in faults)
+    if is_dropped and split.moved(kind) == split.values[f"{kind}_elements"]:
+        cause = f"{tiling.says(role)}, and {kernel.unit_rule}"
     if is_course and not fix and values["loops"] > 0:
         step = values["block_dim"] * values["loops"] * tiling.buffering * kernel.unit
         cause += (

@@ -37,7 +37,8 @@ def one_field(tiling: Tiling, kernel: Convention, found: list[Fault]) -> OneFiel
         changed = tiling.changed({role: value})
         split = spelled_out(changed, kernel)
         coverage = kernel.coverage(split)
-        if coverage.gap or coverage.overlap or coverage.past_end >= rounding_unit(split, kernel):
+        slack = kernel.unit if tiling.short else rounding_unit(split, kernel)
+        if coverage.gap or coverage.overlap or coverage.past_end >= slack:
             continue
         left = [fault for fault in faults(changed, kernel) if not is_inevitable(fault)]
         if any(fault.severity == "error" and fault.code != "past_end" for fault in left):

@@ -42,4 +42,5 @@ def _designs(tiling: Tiling, kernel: Convention) -> Iterator[Changes]:
             yield {"total": total, "loops": loops, "block_dim": cores}
         else:
             loops, tail = divmod(share, tile)
+            tile = tile if loops or values["tile"] else 0
             yield {"share": share, "loops": loops, "tile": tile, "tail": tail, "block_dim": cores}

@@ -113,7 +113,11 @@ def _after_labels(text: str) -> Iterator[list[str]]:
     # A lone short number is a process, a length or a time.
     runs = [run for run in _RUN.finditer(text) if not re.fullmatch(r"[+-]?\w{1,8}", run[0])]
     line_end = re.compile(r"[^\w\n]*(?:\n|$)")
-    yield from (_ITEM.findall(run[0]) for run in runs)
+    # So are decimal numbers with more text after them.
+    for run in runs:
+        items = _ITEM.findall(run[0])
+        if line_end.match(text, run.end()) or not all(map(_is_word, items)):
+            yield items
     if ends := [run[0] for run in runs if line_end.match(text, run.end())]:
         yield _ITEM.findall(" ".join(ends))
 

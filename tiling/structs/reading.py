@@ -29,8 +29,8 @@ _PAIR = re.compile(
         [eE][-+] | \w | [\u5343\u4e07\u4ebf]                  # digits, letters, Chinese thousands
         | [.,'\u2019](?=\d)                                   # a fraction, or groups of digits
         | \ (?=\d{3}(?![\w:/-]|\.\d))                         # groups with spaces between them
-        | \ (?=[kKMG]i?B?\b(?!\ ?[=:]))                       # a multiple
-        | \)?\ ?(?:\*\*|<<|>>|[-+*/%^x\u00d7\u00f7])\ ?\(?(?=\d)  # arithmetic with a number
+        | \ (?=[kKMG]i?B?\b(?!\ ?[=:\[]|\ is\b))             # a multiple
+        | \)?\ ?(?:\*\*|<<|>>|x\ |[-+*/%^\u00d7\u00f7])\ ?\(?(?=\d)  # arithmetic with a number
         | \)?\ ?(?:<<|[*+]|(?<!\ )[-/](?!\ ))\ ?\(?            # or with a name that starts no pair
           (?=[A-Za-z_][\w.>-]{0,80}(?![\w.>-]|\ ?[=:\[]|\ is\b))
     )*)""",

@@ -82,11 +82,12 @@ _MEANINGS = {
     )
 }
 _SHARE = Role(
-    ("blockLength", "blockFactor", "blockFormer", "perCoreElements", "perCoreLength"),
+    ("blockLength", "blockFactor", "blockFormer", "perCoreElements", "perCoreLength", "perCoreDataNum"),
     "Elements for each core but the last",
 )
-_LAST = ("lastBlockLength", "tailBlockLength", "blockTail", "lastCoreElements", "lastCoreLength")
-_TILE = Role(("tileLength", "ubFactor", "ubFormer"), _MEANINGS["tile"])
+_LAST: tuple[str, ...] = ("lastBlockLength", "tailBlockLength", "blockTail")
+_LAST += ("lastCoreElements", "lastCoreLength", "lastCoreDataNum")
+_TILE = Role(("tileLength", "ubFactor", "ubFormer", "tileDataNum"), _MEANINGS["tile"])
 
 OPS_MATH = Vocabulary(
     "ops-math",
@@ -167,7 +168,7 @@ class Match(NamedTuple):
     @property
     def fits(self) -> bool:
         """Fields of another vocabulary beside a short one suggest a kernel that reads them too."""
-        return not self.missing and (self.vocabulary in (*SPELLED_OUT, EQUAL_SHARES) or not self.foreign)
+        return not self.missing and (self.vocabulary in SPELLED_OUT or not self.foreign)
 
 
 def closest(fields: tuple[str, ...], renames: Renames, short: bool = True) -> Match:

@@ -156,7 +156,9 @@ def _profile(cells: Cells) -> Call:
 
 
 def _count(text: str) -> int | None:
-    """A whole number, which a spreadsheet may have written as 48,00 or 4.8E+01."""
+    """A whole number, which a spreadsheet may have written as 48,00, 4.8E+01 or 1,024."""
+    if re.fullmatch(r"[1-9]\d{0,2}(?!,000$)(,\d{3}){1,4}", text):  # 1,000 may have a decimal comma
+        return int(text.replace(",", ""))
     if not re.fullmatch(r"\d{1,15}([.,]\d{1,2}|([.,]\d+)?[eE]\+?0?\d)?", text):
         return None
     number = float(text.replace(",", "."))
@@ -247,7 +249,11 @@ def _kind_of(table: Table, path: object) -> Kind:
     def lacking(kind: Kind) -> list[str]:
         return [names.split("|")[0] for names in kind.required if not table.column(*names.split("|"))]
 
-    kind = max(_KINDS, key=lambda kind: (not lacking(kind), len(kind.required) - len(lacking(kind))))
+    def likeness(kind: Kind) -> tuple[bool, int, int]:
+        optional = sum(bool(table.column(*names.split("|"))) for names in kind.optional)
+        return not lacking(kind), len(kind.required) - len(lacking(kind)), optional * bool(lacking(kind))
+
+    kind = max(_KINDS, key=likeness)
     if lacking(kind):
         hint = "; profile at level 1 or above to record shapes" * (kind.name == "profile")
         reason = f"{path} looks like a file of the kind {show(kind.name)}, but has no column"
