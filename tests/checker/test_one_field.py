@@ -144,3 +144,8 @@ def test_short_tilings_agree_with_a_replay_and_their_fixes_work(host):
 def test_the_wrong_field_alone_is_blamed(name, value):
     found = tiling.check(SOUND | {name: value}, [ELEMENTS], "float16").findings
     assert {(finding.field, finding.expected) for finding in found} == {(name, SOUND[name])}
+
+
+def test_a_wrong_field_is_found_in_a_tiling_that_also_rounds_up():
+    (finding,) = tiling.check(SOUND | {"tailBlockNum": 8}, [ELEMENTS - 5], "float16").findings
+    assert finding.fix == {"tailBlockNum": 3}

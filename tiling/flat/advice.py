@@ -20,7 +20,8 @@ def advise(faults: list[Fault], tiling: Tiling, kernel: Convention, single: OneF
     cure = single.change if single and single.is_clean else {}
     rounded = [_rounded_up(fault, tiling, kernel) for fault in faults]
     # What looks like rounding up is a slip if another field puts it right.
-    rounded = [habit if habit and (not cure or habit.role in cure) else None for habit in rounded]
+    if single and (cure or "big_cores" in single.change):
+        rounded = [habit if habit and habit.role in single.change else None for habit in rounded]
     repairable = [
         not habit and (fault.severity == "error" or fault.code in EXTENT or bool(cure))
         for fault, habit in zip(faults, rounded, strict=True)
@@ -56,7 +57,7 @@ def _least_change(single: OneField | None, tiling: Tiling, kernel: Convention) -
     several = (redesign if tiling.short else repair)(tiling, kernel)
     if single and several:
         left = [len(all_faults(tiling.changed(changes), kernel)) for changes in (single.change, several)]
-        return several if left[1] < left[0] or len(several) == 1 else single.change
+        return several if left[1] < left[0] else single.change
     return single.change if single else several
 
 

@@ -30,6 +30,9 @@ def one_field(tiling: Tiling, kernel: Convention, found: list[Fault]) -> OneFiel
     if all(map(is_inevitable, found)):
         return None
     blamed = {fault.role for fault in found}
+    before = kernel.coverage(spelled_out(tiling, kernel))
+    # If running past the end is all that is wrong, a change has to lessen that.
+    is_covered = all(fault.code == "past_end" or is_inevitable(fault) for fault in found)
     best: tuple[tuple[int, ...], Changes] | None = None
     for role, value in dict.fromkeys(_candidates(tiling, kernel)):
         if value < 0 or tiling.values.get(role, value) == value:
@@ -47,11 +50,14 @@ def one_field(tiling: Tiling, kernel: Convention, found: list[Fault]) -> OneFiel
         # What is left must be a habit of the author's, not a warning about the new value.
         if left and (not agrees or any(fault.role == role for fault in left)):
             continue
+        if left and is_covered and coverage.past_end >= before.past_end > 0:
+            continue
         # On a tie, the author's likelier meaning: a guide's last pass is shorter than its tile.
         is_odd = split.guide and any(
             0 < split.values[f"{k}_tile"] <= split.values[f"{k}_tail"] for k in KINDS
         )
-        rank = (len(left), coverage.past_end, not agrees, is_odd, role not in blamed, role.endswith("tile"))
+        is_chosen = role.endswith(("tile", "block_dim"))  # the other fields are computed from these
+        rank = (len(left), coverage.past_end, not agrees, is_odd, role not in blamed, is_chosen)
         if best is None or rank < best[0]:
             best = rank, {role: value}
     return best and OneField(best[1], is_clean=not best[0][0])
