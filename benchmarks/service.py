@@ -149,6 +149,7 @@ def mixed() -> Iterator[bytes]:
         (1, lambda: post("/v1/plan", own_struct())),
         (1, lambda: post("/v1/plan/batch", {"requests": [real(), {"op": 7}, real()]})),
         (1, lambda: post("/v1/check", {"fields": fields(), "shape": 9999, "dtype": "fp16", "block_dim": 8})),
+        (0.5, lambda: post("/v1/decode", {"fields": fields()})),
         (1, lambda: post("/v1/estimate", real())),
         (0.2, lambda: plan(strategy="tuned")),
         (0.3, lambda: post("/v1/simulate", real() | {"shape": draw.randrange(10**5)})),

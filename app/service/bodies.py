@@ -120,18 +120,28 @@ def _is_long(request: Any) -> bool:
     return False
 
 
-class _Tiled(Body):
+Fields = Annotated[
+    dict[str, Any] | str,
+    explained_by(lambda value: pairs_of(value, None)),
+    Field(description="An object, a log line of name=value pairs or, with `struct`, a dump of its bytes."),
+]
+
+
+class _OwnStruct(Body):
+    struct: str | None = Field(None, description="The text of your own tiling header, up to 1 MiB.")
+    struct_name: str | None = Field(None, description="Which struct, if the header has several.")
+    names: Annotated[dict[str, str], Field(fail_fast=True)] | None = Field(
+        None, description="Your field names, mapped to known ones."
+    )
+
+
+class _Tiled(_OwnStruct):
     """What a plan and a check both take."""
 
     shape: Annotated[Shape, explained_by(shape_of)] | None = None
     dtype: Dtype | None = None
     platform: Annotated[str | PlatformRequest, explained_by(platform_profiles.get)] | None = Field(
         platform_profiles.DEFAULT, description="A chip, a family or figures of your own. Never a path."
-    )
-    struct: str | None = Field(None, description="The text of your own tiling header, up to 1 MiB.")
-    struct_name: str | None = Field(None, description="Which struct, if the header has several.")
-    names: Annotated[dict[str, str], Field(fail_fast=True)] | None = Field(
-        None, description="Your field names, mapped to known ones."
     )
 
 
@@ -189,12 +199,16 @@ class GenerateRequest(Body):
         return True
 
 
+class DecodeRequest(_OwnStruct):
+    """A pasted tiling, whose field names need not be known."""
+
+    fields: Fields
+
+
 class CheckRequest(_Tiled):
     """A hand-written flat tiling, and the `shape` and `dtype` of the tensor that it splits."""
 
-    fields: Annotated[dict[str, Any] | str, explained_by(lambda value: pairs_of(value, None))] = Field(
-        description="An object, a log line of name=value pairs or, with `struct`, hex or int64 words."
-    )
+    fields: Fields
     block_dim: int | None = Field(None, description="The cores launched, unless a field holds that.")
     ub_bytes_per_element: float | None = Field(None, description="Without it, UB is not checked.")
     ub_fixed_bytes: Size | None = Field(0, description="The UB bytes that do not grow with the tile.")

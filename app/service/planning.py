@@ -3,13 +3,14 @@
 from typing import Any
 
 from fastapi import Response
+from tiling.checker.decoding import decode as decode_fields
 
 import tiling
-from app.service.bodies import BatchRequest, CheckRequest, PlanRequest, validated
+from app.service.bodies import BatchRequest, CheckRequest, DecodeRequest, PlanRequest, validated
 from app.service.examples import examples
 from app.service.lanes import Jobs
 from app.service.refusals import problem
-from app.service.replies import BatchReply, CheckReply, PlanReply
+from app.service.replies import BatchReply, CheckReply, DecodeReply, PlanReply
 from app.service.routing import encoded, json_router
 from app.service.settings import settings
 from tiling import TilingError
@@ -35,6 +36,7 @@ _LOG_LINE = (
     "tileDataNum=1024, smallTailDataNum=0, bigTailDataNum=16, tailBlockNum=0"
 )
 _CHECKS = {"a tail of 0": {"fields": _LOG_LINE, "shape": [8, 2048], "dtype": "float16", "block_dim": 8}}
+_DECODES = {"a name of your own": {"fields": "rounds=2 chunk=4096", "names": {"chunk": "tileDataNum"}}}
 
 
 def _is_quick(body: PlanRequest) -> bool:
@@ -101,3 +103,15 @@ def checked(body: CheckRequest) -> dict[str, Any]:
 async def check(body: CheckRequest, jobs: Jobs) -> Response:
     """Judge a hand-written flat tiling, and name each field at fault."""
     return await jobs.run(checked, body)
+
+
+def decoded(body: DecodeRequest) -> dict[str, Any]:
+    return decode_fields(**body.keywords()).to_dict()
+
+
+@router.post(
+    "/v1/decode", response_model=DecodeReply, openapi_extra=examples(DecodeRequest, decoded, _DECODES)
+)
+async def decode(body: DecodeRequest, jobs: Jobs) -> Response:
+    """Read the fields of a log or a dump as a check would, whether or not their names are known."""
+    return await jobs.run(decoded, body)

@@ -152,6 +152,29 @@ class CheckReply(Tensor):
     ok: Ok
 
 
+class DecodedField(Reply):
+    name: str
+    value: Any
+    meaning: str | None = Field(description="The known name that it stands for.")
+
+
+class KnownField(Reply):
+    name: str
+    meaning: str
+
+
+class Vocabulary(Reply):
+    name: str
+    fields: list[KnownField]
+
+
+class DecodeReply(Reply):
+    fields: list[DecodedField]
+    vocabulary: str | None = Field(description="The nearest one; null if no name is known.")
+    missing: list[str] = Field(description="The known names that a check still needs.")
+    vocabularies: list[Vocabulary] = Field(description="What `names` may map a field to.")
+
+
 class Platform(PlatformSummary):
     family: str
     arch: int

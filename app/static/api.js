@@ -1,4 +1,5 @@
-// Calls to the service. Each gives {value} or {error: {path, message}}, and never throws.
+// Calls to the service. Each gives {value} or {error: {path, message, isPassing}}, and never throws.
+// A passing failure is no fault of the request, so it is worth another try.
 
 import { parse, stringify } from "./json.js";
 
@@ -11,13 +12,13 @@ export async function call(route, body, signal) {
     const value = parse(await response.text());
     if (response.ok) return { value };
     const [{ loc, msg }] = value.detail;
-    return { error: { path: loc.slice(1).map(String), message: msg } };
+    return { error: { path: loc.slice(1).map(String), message: msg, isPassing: response.status === 429 || response.status >= 500 } };
   } catch {
-    return { error: { path: [], message } };
+    return { error: { path: [], message, isPassing: true } };
   }
 }
 
-/** One question at a time: a new one aborts the last, whose reply is then never shown. */
+/** The calls for one state of a form. */
 export class Latest {
   #controller = new AbortController();
 
@@ -26,10 +27,9 @@ export class Latest {
     this.#controller = new AbortController();
   }
 
-  async ask(route, bodies, show) {
-    this.cancel();
+  /** As `call`, but after `cancel` it never returns, so that a stale reply is never shown. */
+  call(route, body) {
     const { signal } = this.#controller;
-    const replies = await Promise.all(bodies.map((body) => call(route, body, signal)));
-    if (!signal.aborted) show(...replies);
+    return new Promise((resolve) => call(route, body, signal).then((reply) => signal.aborted || resolve(reply)));
   }
 }

@@ -1,12 +1,12 @@
 // Each kind of reply, as a card.
 
 import { budget } from "./budget.js";
-import { coresChart } from "./cores.js";
+import { coresChart, planChart } from "./cores.js";
 import { copyButton, el, pairs, section } from "./dom.js";
 import { number, plural } from "./format.js";
 import { stringify } from "./json.js";
 
-const card = (title, aside, ...children) =>
+export const card = (title, aside, ...children) =>
   el("article.card", { "aria-label": title }, el("header", {}, el("h2", {}, title), aside), children);
 
 const figure = ([name, value]) => [name, typeof value === "string" ? value : number(value)];
@@ -39,10 +39,10 @@ function fieldList({ fields, findings }) {
   return pairs("struct", Object.entries(fields).map(([name, value]) => [name, shown(name, value)]));
 }
 
-export const noteCard = (title, message) => card(title, null, el("p.note", {}, message));
+export const noteCard = (title, message, aside) => card(title, aside, el("p.note", {}, message));
 
 /** Every card of a plan has the same rows, so that two line up side by side. */
-export function planCard(plan, chosen) {
+export function planCard(plan, chosen, time) {
   const { block_dim, tiling_key, workspace_size, buffering, tiling_data: hex } = plan;
   const words = (hex.match(/.{1,16}/g) ?? []).map((word) => el("span", {}, word));
   return card(
@@ -50,7 +50,8 @@ export function planCard(plan, chosen) {
     [chosen && el("span.chosen", {}, "chosen"), badge(plan)],
     figures({ block_dim, tiling_key: String(tiling_key), workspace_size, buffering }),
     budget(plan.ub, plan.platform.ub_bytes),
-    section("Cores", null, coresChart(plan.coverage, plan.partition.unit)),
+    section("Cores", null, planChart(plan)),
+    section("Estimated time", null, time),
     section("Findings", null, plan.findings.length ? findingList(plan) : el("p.note", {}, "None.")),
     section("Tiling struct", copyButton("Copy fields", () => stringify(plan.fields)), fieldList(plan)),
     section(`Tiling data, ${hex.length / 2} B`, copyButton("Copy hex", () => hex), el("code.hex", {}, words)),
@@ -62,6 +63,7 @@ export function reportCard(report) {
     "Report",
     badge(report),
     findingList(report),
+    report.assumes && el("p.note", {}, report.assumes),
     report.unchecked.length > 0 && el("p.note", {}, `Not checked from what was given: ${report.unchecked.join(", ")}.`),
     section("Cores", null, report.coverage ? coresChart(report.coverage) : "The launch fails, so no core runs."),
     section("Fields, as they were read", null, fieldList(report)),

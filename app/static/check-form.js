@@ -1,6 +1,6 @@
 // The check tab's form, and the request that it stands for.
 
-import { chip, chipFigures, field, input, more, platformOf, row, select, textarea } from "./fields.js";
+import { chip, chipFigures, field, input, more, platformOf, requiredSelect, row, select, textarea } from "./fields.js";
 import * as typed from "./typed.js";
 
 export function controls(state, catalog) {
@@ -8,13 +8,16 @@ export function controls(state, catalog) {
   const choice = (label, name, choices) => field(label, select(name, state.get(name), choices));
   return [
     field("Tiling fields", textarea("fields", state.get("fields"), 7), {
-      hint: "A log line of name=value pairs, or JSON. With your struct, also hex or int64 words",
+      hint: "A log line of name=value pairs, or JSON. With a tiling header, also a dump of its bytes",
     }),
-    row(line("Shape", "shape", "8,2048"), choice("Dtype", "dtype", catalog.dtypes)),
+    row(line("Shape", "shape", "8,2048"), field("Dtype", requiredSelect("dtype", state.get("dtype"), catalog.dtypes))),
     row(line("block_dim", "block_dim", "from a field"), choice("Copies", "copy", ["DataCopy", "DataCopyPad"])),
     row(line("UB bytes/element", "ub_bytes_per_element", "unchecked"), line("Fixed UB bytes", "ub_fixed_bytes", "0")),
     chip(state, catalog.platforms),
-    choice("Kernel", "op", [["", "the usual flat kernel"], ["real", "the vendor's Real"]]),
+    row(
+      choice("Kernel", "op", [["", "the usual flat kernel"], ["real", "the vendor's Real"]]),
+      choice("BUFFER_NUM", "buffering", [["", "2"], "1"]),
+    ),
     more(
       "Your struct and names",
       field("Tiling header", textarea("struct", state.get("struct"), 6)),
@@ -32,7 +35,7 @@ export function request(state) {
     struct: state.get("struct") ?? undefined, // not trimmed, since its errors give line numbers
     platform: platformOf(state),
     ...read(typed.text, "shape", "dtype", "copy", "op", "struct_name"),
-    ...read(typed.integer, "block_dim", "ub_fixed_bytes"),
+    ...read(typed.integer, "block_dim", "ub_fixed_bytes", "buffering"),
     ...read(typed.number, "ub_bytes_per_element"),
     ...read(typed.names, "names"),
   };

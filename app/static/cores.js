@@ -1,7 +1,7 @@
 // Draws a reply's `coverage`: the tensor with its faults, then each core's loops and its place in the tensor.
 
 import { el } from "./dom.js";
-import { number, percent, plural, range } from "./format.js";
+import { number, percent, plural, range, singular } from "./format.js";
 
 const MOST_LOOPS = 64n; // more are too thin to tell apart, and are drawn as a texture
 const MOST_ROWS = 128; // of one kind; a hand-written launch can have 65,535
@@ -11,15 +11,30 @@ const FAULTS = {
   past_end: ["overrun", "past the end"],
 };
 
+const REDUCTIONS = new Map(
+  Object.entries({
+    "row in UB": "Each row is reduced while it lies in UB.",
+    streamed: "A row is reduced piece by piece, as it streams through UB.",
+    "across cores": "Cores reduce parts of a row, and then combine their results.",
+  }),
+);
+const UNITS = new Map(
+  Object.entries({
+    box: "A box is a block of the tensors, such as a few rows, that one core takes as a whole.",
+    segment: "A segment is the part of a row that one core takes.",
+  }),
+);
+
 const max = (a, b) => (a > b ? a : b);
 const min = (a, b) => (a < b ? a : b);
 
 const stretch = (style, start, end, whole, title) =>
   el(`i.${style}`, { title, style: { left: `min(${percent(start, whole)}, 100% - 3px)`, width: percent(end - start, whole) } });
 
+/** A mark with `behind` lies past the end of a tensor that the chart counts in another unit. */
 function markAt(mark, start, end, whole) {
   const scattered = mark.elements < mark.end - mark.start;
-  const title = `${FAULTS[mark.code][0]}: ${number(mark.elements)} in ${range(mark.start, mark.end)}`;
+  const title = `${FAULTS[mark.code][0]}: ${number(mark.elements)} ${mark.behind ? "elements" : `in ${range(mark.start, mark.end)}`}`;
   return stretch(`mark.${mark.code}${scattered ? ".scattered" : ""}`, start, end, whole, title);
 }
 
@@ -27,39 +42,62 @@ function faultList(marks, unit) {
   const items = Object.entries(FAULTS).map(([code, [name, meaning]]) => {
     const found = marks.filter((mark) => mark.code === code);
     if (!found.length) return null;
-    const count = plural(found.reduce((sum, mark) => sum + mark.elements, 0n), unit);
+    const count = plural(found.reduce((sum, mark) => sum + mark.elements, 0n), found[0].behind ? "element" : unit);
     const places = found.slice(0, 2).map(({ start, end }) => range(start, end)).join(", ");
     const rest = found.length > 2 ? ` and ${found.length - 2} more` : "";
-    return el("li", {}, el(`i.swatch.${code}`), el("b", {}, name), ` ${count} ${meaning}, in ${places}${rest}`);
+    const where = found[0].behind ? "" : `, in ${places}${rest}`;
+    return el("li", {}, el(`i.swatch.${code}`), el("b", {}, name), ` ${count} ${meaning}${where}`);
   });
   return el("ul.faults", {}, items);
 }
 
-function coreRow(run, nth, { marks, longest, whole }) {
+/** A core's passes as `count` alike ones that reach to `end`, and then a tail up to its span. */
+function passesOf(run, { schedule }) {
+  const passes = schedule?.[run.kind]?.passes;
+  if (passes && passes !== run.tiles + BigInt(run.tail > 0n)) return { count: passes, end: run.span, each: percent(1n, passes) };
+  const end = min(run.tiles * run.tile, run.span);
+  return { count: run.tiles, end, each: percent(run.tile, end), hasTail: run.tail > 0n };
+}
+
+function coreRow(run, nth, scale) {
+  const { marks, longest, whole, elements, overrun } = scale;
   const core = run.first_core + nth;
   const start = run.start + nth * run.stride;
-  const end = start + run.span;
-  const looped = min(run.tiles * run.tile, run.span);
-  const loops = looped > 0n && stretch(run.tiles > MOST_LOOPS ? "loops.dense" : "loops", 0n, looped, longest);
-  if (loops && run.tiles <= MOST_LOOPS) loops.style.setProperty("--loop", percent(run.tile, looped));
+  const share = start + run.span;
+  const end = overrun && share === elements ? overrun.end : share;
+  const passes = passesOf(run, scale);
+  const loops = passes.end > 0n && stretch(passes.count > MOST_LOOPS ? "loops.dense" : "loops", 0n, passes.end, longest);
+  if (loops && passes.count <= MOST_LOOPS) loops.style.setProperty("--loop", passes.each);
   const own = marks
-    .filter((mark) => mark.start < end && start < mark.end)
+    .filter((mark) => (mark === overrun ? share === elements : mark.start < end && start < mark.end))
     .map((mark) => markAt(mark, max(mark.start, start) - start, min(mark.end, end) - start, longest));
   return el(
     `div.core.${run.kind}`,
     { title: `core ${core}, ${run.kind}: ${range(start, end)}` },
     el("span", {}, core),
-    el("div.bar", {}, loops, run.tail > 0n && stretch("tail", looped, run.span, longest), own),
+    el("div.bar", {}, loops, passes.hasTail && stretch("tail", passes.end, run.span, longest), own),
     el("div.place", {}, run.span > 0n && stretch("span", start, end, whole)),
   );
+}
+
+/** What one core of this kind does, in words. */
+function workOf(run, { schedule, unit }) {
+  const loops = run.tiles + BigInt(run.tail > 0n);
+  const share = schedule?.[run.kind];
+  if (share) {
+    const units = unit !== "element" && plural(run.span, unit);
+    return [units, plural(share.elements, "element"), plural(share.passes, "pass")].filter(Boolean).join(", ");
+  }
+  if (unit !== "element") return plural(run.span, unit) + (loops > 1n ? `, ${number(run.tile)} at a time` : "");
+  const tail = run.tail ? ` + tail ${number(run.tail)}` : "";
+  const sum = run.tiles ? `${number(run.tiles)} × ${number(run.tile)}${tail} = ` : "";
+  return `${plural(loops, "loop")}, ${sum}${plural(run.tiles * run.tile + run.tail, "element")}`;
 }
 
 function kindOfCore(run, scale) {
   const last = run.first_core + run.cores - 1n;
   const which = run.cores > 1n ? `cores ${run.first_core}–${last}` : `core ${last}`;
-  const parts = [run.tiles && `${number(run.tiles)} × ${number(run.tile)}`, run.tail && `tail ${number(run.tail)}`];
-  const loops = plural(run.tiles + BigInt(run.tail > 0n), "loop");
-  const work = [loops, parts.filter(Boolean).join(" + ")].filter(Boolean).join(", ");
+  const work = workOf(run, scale);
   const dropped = run.dropped ? `, less ${number(run.dropped)} dropped from each loop` : "";
   const together = run.cores > 1n && run.span && !run.stride ? `; all start at ${number(run.start)}` : "";
   const text = `${which}: ${work}${dropped}${together}`;
@@ -78,14 +116,36 @@ function kindOfCore(run, scale) {
   ];
 }
 
-export function coresChart({ elements, end, runs, marks }, unit = "element") {
-  const whole = max(elements, end);
-  const scale = { marks, whole, longest: runs.map((run) => run.span).reduce(max, 0n) };
+/** How the tensors are cut, in words. */
+function cut({ schedule, unit }) {
+  if (!schedule) return UNITS.has(unit) && el("p.cut", {}, UNITS.get(unit));
+  const axis = ({ name, size, tile }) => `${name}: ${number(size)}, ${tile < size ? number(tile) : "all"} in a pass`;
+  const reduction = schedule.reduction && (REDUCTIONS.get(schedule.reduction) ?? `Reduction: ${schedule.reduction}.`);
+  return el("p.cut", {}, `${schedule.axes.map(axis).join("; ")}. `, reduction);
+}
+
+export function planChart({ coverage, partition, schedule, findings }) {
+  const unit = schedule ? singular(schedule.unit) : (partition.unit ?? "element");
+  // A chip without DataCopyPad rounds the last copy up. Only a finding tells of that, not the coverage.
+  const isOverrun = ({ code }) => code === "past_end";
+  const { elements } = (!coverage.marks.some(isOverrun) && findings.find(isOverrun)) || {};
+  const [start, behind] = [coverage.elements, unit !== "element"];
+  const overrun = elements && { code: "past_end", start, end: behind ? start : start + elements, elements, behind };
+  return coresChart(coverage, { unit, schedule, overrun });
+}
+
+export function coresChart({ elements, end, runs, marks: covered }, { unit = "element", schedule, overrun } = {}) {
+  const marks = overrun ? [...covered, overrun] : covered;
+  const whole = max(max(elements, end), overrun?.end ?? 0n);
+  const lastSpan = overrun ? runs.at(-1).span + overrun.end - elements : 0n;
+  const longest = runs.map((run) => run.span).reduce(max, lastSpan);
+  const scale = { marks, whole, longest, elements, unit, schedule, overrun };
   const reach = (run) => run.start + (run.cores - 1n) * run.stride + run.span;
   const few = runs.reduce((sum, run) => sum + run.cores, 0n) <= 16n;
   return el(
     few ? "div.chart.few" : "div.chart",
     {},
+    cut(scale),
     el(
       "div.tensor",
       { role: "img", "aria-label": "The whole tensor, with its faults" },
@@ -94,7 +154,7 @@ export function coresChart({ elements, end, runs, marks }, unit = "element") {
     ),
     el("p.axis", { style: { width: percent(elements || 1n, whole || 1n) } }, el("span", {}, "0"), plural(elements, unit)),
     marks.length ? faultList(marks, unit) : el("p.faults", {}, `Every ${unit} is taken once.`),
-    el("div.columns", {}, el("span"), el("span", {}, "loops; the tail is lighter"), el("span", {}, "where it lies")),
+    el("div.columns", {}, el("span"), el("span", {}, schedule ? "passes" : "loops; the tail is lighter"), el("span", {}, "where it lies")),
     runs.map((run) => kindOfCore(run, scale)),
   );
 }

@@ -23,6 +23,8 @@ export const section = (title, aside, ...children) =>
 export const pairs = (style, entries) =>
   el(`dl.${style}`, {}, entries.map(([name, value]) => el("div", {}, el("dt", {}, name), el("dd", {}, value))));
 
+export const retryButton = (click) => el("button.quiet", { type: "button", click }, "Retry");
+
 export function copyButton(label, text) {
   const button = el("button.quiet", { type: "button", "aria-live": "polite", click: copy }, label);
   async function copy() {

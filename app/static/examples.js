@@ -19,21 +19,22 @@ export const CHECKS = {
   "A sound tiling": logLine(3, 4096),
 };
 
-/** What an operator starts with, where inputs of one shape and dtype are not enough. */
+/** What an operator starts with, where inputs of one shape and dtype are not enough. A blank keeps the user's. */
 export const STARTERS = new Map(
   Object.entries({
     custom: "attrs.ub_bytes_per_element=12",
     cast: "attrs.to=float32",
     pow: "attrs.exponent=2",
-    where: "dtype=bool&dtype=float16&dtype=float16",
-    quantize_linear: "shape=512,768&dtype=float32&shape=[]&dtype=float32",
-    dequantize_linear: "shape=512,768&dtype=int8&shape=[]&dtype=float32",
-    fused: "dtype=float16&dtype=float16&attrs.expr=relu(x0 %2B x1) * 0.5",
-    concat: "dtype=float16&dtype=float16&attrs.axis=-1",
-    split: "shape=512,768&attrs.axis=-1&attrs.num_outputs=3",
-    gather: "shape=30522,384&dtype=float16&shape=8,128&dtype=int64",
-    slice: "shape=512,768&attrs.starts=0,64&attrs.ends=500,704",
-    topk: "shape=512,768&attrs.k=8",
+    where: "dtype=bool&dtype=&dtype=",
+    quantize_linear: "shape=&dtype=float32&shape=[]&dtype=float32",
+    dequantize_linear: "shape=&dtype=int8&shape=[]&dtype=float32",
+    fused: "dtype=&dtype=&attrs.expr=relu(x0 %2B x1) * 0.5",
+    concat: "dtype=&dtype=&attrs.axis=-1",
+    split: "attrs.axis=-1&attrs.num_outputs=2",
+    gather: "shape=&dtype=&shape=8,128&dtype=int64",
+    slice: "attrs.starts=1&attrs.ends=-1",
+    topk: "attrs.k=8",
+    matmul: "shape=512,768&dtype=&shape=768,1024&dtype=",
     constant_of_shape: "attrs.shape=512,768",
     random_uniform: "attrs.shape=512,768",
   }),

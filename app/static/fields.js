@@ -33,6 +33,9 @@ export function select(name, value, choices) {
   return el("select", { name }, options.map(([offered, label]) => new Option(label, offered, false, offered === value)));
 }
 
+/** A select with no default: what a link leaves out is asked for, and not guessed. */
+export const requiredSelect = (name, value, choices) => select(name, value, value ? choices : [["", "choose…"], ...choices]);
+
 export const row = (...fields) => el("div.row", {}, fields);
 
 /** Folded away, unless one of its controls is filled in. */
@@ -63,25 +66,6 @@ export function platformOf(state) {
   return (cores ?? ub_bytes) === undefined ? base : { base, cores, ub_bytes };
 }
 
-/** An empty shape stays, since shapes and dtypes are paired by their order. */
+/** An empty shape or dtype stays, since shapes and dtypes are paired by their order. */
 export const stateOf = (form) =>
-  new URLSearchParams([...new FormData(form)].filter(([name, value]) => value || name === "shape"));
-
-/** Shows the error at the field that its path names, or else the nearest; with no error, clears the form. */
-export function showError(form, error) {
-  for (const note of form.querySelectorAll(".error")) note.textContent = "";
-  for (const control of form.querySelectorAll("[aria-invalid]")) control.removeAttribute("aria-invalid");
-  const places = [...form.querySelectorAll("[data-path]")];
-  for (let steps = error?.path ?? []; steps.length; steps = steps.slice(0, -1)) {
-    const path = steps.join(".");
-    const place =
-      places.find(({ dataset }) => dataset.path === path) ??
-      places.find(({ dataset }) => dataset.path.startsWith(`${path}.`) || dataset.path.endsWith(`.${path}`));
-    if (place) {
-      place.querySelector(":scope > .error").textContent = error.message;
-      place.querySelector(":scope > [name]")?.setAttribute("aria-invalid", "true");
-      place.closest("details")?.setAttribute("open", "");
-      return;
-    }
-  }
-}
+  new URLSearchParams([...new FormData(form)].filter(([name, value]) => value || name === "shape" || name === "dtype"));

@@ -7,9 +7,12 @@ const GROUPED = new Intl.NumberFormat("en-US");
 export const number = (value) => (typeof value === "bigint" ? GROUPED.format(value) : stringify(value));
 
 export function plural(count, noun) {
-  const ending = noun.endsWith("x") ? "es" : "s";
-  return `${number(BigInt(count))} ${noun}${BigInt(count) === 1n ? "" : ending}`;
+  const several = noun.replace(/^.*?(?= of |$)/, (head) => head + (/(x|ss)$/.test(head) ? "es" : "s"));
+  return `${number(BigInt(count))} ${BigInt(count) === 1n ? noun : several}`;
 }
+
+/** "rows" as "row", and "boxes of rows" as "box of rows". */
+export const singular = (nouns) => nouns.replace(/^.*?(?= of |$)/, (head) => head.replace(/(x)es$|s$/, "$1"));
 
 export const range = (start, end) => `[${number(start)} .. ${number(end)})`;
 

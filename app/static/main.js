@@ -2,22 +2,36 @@
 
 import { call } from "./api.js";
 import { CheckTab } from "./check-tab.js";
-import { copyButton } from "./dom.js";
+import { copyButton, retryButton } from "./dom.js";
 import { PlanTab } from "./plan-tab.js";
 
-function notify(message) {
-  Object.assign(document.getElementById("notice"), { textContent: message, hidden: !message });
+function notify(message, ...buttons) {
+  const notice = document.getElementById("notice");
+  notice.replaceChildren(message, ...buttons);
+  notice.hidden = !message;
 }
 
 function start(catalog) {
-  const tabs = [new PlanTab("plan", catalog, writeAddress), new CheckTab("check", catalog, writeAddress)];
+  const address = { write: writeAddress, step };
+  const tabs = [new PlanTab("plan", catalog, address), new CheckTab("check", catalog, address)];
   const buttonOf = (tab) => document.getElementById(`tab-${tab.name}`);
   let current;
 
   // The request is in the fragment, which a browser sends to no server, and which can hold a whole header.
+  const fragment = () => `#${current.name}?${String(current.state).replaceAll("%2C", ",")}`;
+
   function writeAddress() {
-    history.replaceState(null, "", `#${current.name}?${String(current.state).replaceAll("%2C", ",")}`);
+    history.replaceState(null, "", fragment());
     return location.href;
+  }
+
+  /** Makes a change that Back undoes. */
+  function step(change) {
+    writeAddress();
+    const before = fragment();
+    change();
+    if (fragment() !== before) history.pushState(null, "", fragment());
+    notify("");
   }
 
   /** With no query, a tab stays as it was left. An empty one gives its first example. */
@@ -27,14 +41,14 @@ function start(catalog) {
       tab.panel.hidden = tab !== chosen;
       Object.assign(buttonOf(tab), { ariaSelected: String(tab === chosen), tabIndex: tab === chosen ? 0 : -1 });
     }
-    if (query !== undefined || !chosen.form.length) chosen.load(query || undefined);
-    writeAddress();
+    if (query !== undefined || !chosen.state) chosen.load(query || undefined);
   }
 
   function readAddress() {
     const [, name, query] = location.hash.match(/^#?([^?]*)\??(.*)$/);
     const tab = tabs.find((each) => each.name === name);
     open(tab ?? tabs[0], tab ? query : "");
+    writeAddress();
     const read = current.state;
     const unused = [...new URLSearchParams(query)].filter(([key, value]) => value && !read.has(key)).map(([key]) => key);
     if (name && !tab) notify("This link names no tab of the page, so none of it was used.");
@@ -42,22 +56,26 @@ function start(catalog) {
   }
 
   for (const [at, tab] of tabs.entries()) {
-    buttonOf(tab).addEventListener("click", () => open(tab));
+    buttonOf(tab).addEventListener("click", () => step(() => open(tab)));
     buttonOf(tab).addEventListener("keydown", ({ key }) => {
       if (key !== "ArrowLeft" && key !== "ArrowRight") return;
-      open(tabs[1 - at]);
+      step(() => open(tabs[1 - at]));
       buttonOf(current).focus();
     });
   }
   document.getElementById("share").append(copyButton("Copy link", writeAddress));
-  addEventListener("hashchange", readAddress);
+  // Not hashchange, which comes later: a pending edit could overwrite the entry before it is read.
+  addEventListener("popstate", readAddress);
   readAddress();
 }
 
-const [operators, chips] = await Promise.all([call("v1/ops"), call("v1/platforms")]);
-const error = operators.error ?? chips.error;
-if (error) notify(error.message);
-else {
+async function loadCatalog() {
+  notify("");
+  const [operators, chips] = await Promise.all([call("v1/ops"), call("v1/platforms")]);
+  const error = operators.error ?? chips.error;
+  if (error) return notify(`${error.message} `, retryButton(loadCatalog));
   const { ops } = operators.value;
   start({ ops, platforms: chips.value.platforms, dtypes: [...new Set(ops.flatMap((op) => op.dtypes))].sort() });
 }
+
+await loadCatalog();

@@ -2,34 +2,36 @@
 
 import { Latest } from "./api.js";
 import { el } from "./dom.js";
-import { showError, stateOf } from "./fields.js";
+import { clearErrors, showError } from "./errors.js";
+import { stateOf } from "./fields.js";
 
 const TYPING_MS = 200;
 
 /** A subclass gives `examples`, `controls(state)` and `ask(state)`, which ends in `show` or `refuse`. */
 export class Tab {
   latest = new Latest();
+  /** The form as of its last edit, or undefined until the tab is first opened. */
+  state;
   #timer;
 
-  constructor(name, catalog, onChange) {
-    Object.assign(this, { name, catalog, onChange, panel: document.getElementById(name) });
+  /** `address.write()` puts the state in this history entry; `address.step(change)` makes a new entry. */
+  constructor(name, catalog, address) {
+    Object.assign(this, { name, catalog, address, panel: document.getElementById(name) });
     this.form = this.panel.querySelector("form");
     this.cards = this.panel.querySelector(".cards");
     this.status = this.panel.querySelector(".status");
+    this.retry = this.panel.querySelector(".retry");
     this.form.addEventListener("input", ({ target }) => this.#update(target.matches("select") ? 0 : TYPING_MS));
     this.form.addEventListener("submit", (event) => event.preventDefault());
-  }
-
-  get state() {
-    return stateOf(this.form);
+    this.retry.addEventListener("click", () => this.#update(0));
   }
 
   /** `keepFirst` leaves the first field in place: a new select would forget the letters typed into it. */
   load(state = Object.values(this.examples)[0], { focus, keepFirst } = {}) {
-    const again = (at) => ({ focus: `.examples button:nth-of-type(${at + 1})` });
-    const examples = Object.entries(this.examples).map(([title, example], at) =>
-      el("button.quiet", { type: "button", click: () => this.load(example, again(at)) }, title),
-    );
+    const examples = Object.entries(this.examples).map(([title, example], at) => {
+      const load = () => this.load(example, { focus: `.examples button:nth-of-type(${at + 1})` });
+      return el("button.quiet", { type: "button", click: () => this.address.step(load) }, title);
+    });
     const kept = keepFirst ? 1 : 0;
     for (const child of [...this.form.children].slice(kept)) child.remove();
     const controls = this.controls(new URLSearchParams(state)).slice(kept);
@@ -38,17 +40,20 @@ export class Tab {
     this.#update(0);
   }
 
-  /** What is shown no longer answers the form. */
+  /** What is shown no longer answers the form. It stays, so that the page does not jump, but out of reach. */
   outdate() {
     this.latest.cancel();
     this.cards.setAttribute("aria-busy", "true");
+    this.cards.inert = true;
+    for (const button of this.cards.querySelectorAll("button")) button.disabled = true;
   }
 
   #update(delay) {
+    this.state = stateOf(this.form);
     this.outdate();
     clearTimeout(this.#timer);
     this.#timer = setTimeout(() => {
-      this.onChange();
+      this.address.write();
       this.ask(this.state);
     }, delay);
   }
@@ -56,18 +61,19 @@ export class Tab {
   show(status, cards) {
     this.#settle(status);
     this.cards.replaceChildren(...cards);
+    this.cards.inert = false;
   }
 
-  /** The last result stays, faded and out of reach, so that the page does not jump during typing. */
   refuse(error) {
-    this.#settle(error.message, error);
+    this.#settle(undefined, error);
   }
 
   #settle(status, error) {
-    showError(this.form, error);
-    this.status.textContent = status;
+    clearErrors(this.form);
+    this.status.textContent = error ? showError(this.form, error) : status;
     this.status.classList.toggle("refused", Boolean(error));
-    this.cards.inert = Boolean(error);
+    this.cards.classList.toggle("refused", Boolean(error));
+    this.retry.hidden = !error?.isPassing;
     this.cards.setAttribute("aria-busy", "false");
   }
 }

@@ -1,5 +1,7 @@
 // From what was typed to a request's values. Text that does not parse is sent as it is, for the service to explain.
 
+import { parse } from "./json.js";
+
 export const text = (typed) => typed?.trim() || undefined;
 
 export function number(typed) {
@@ -16,10 +18,19 @@ export const integer = (typed) => number(/^\s*[1-9]\d{0,2}(,\d{3})+\s*$/.test(ty
 export const integers = (typed) =>
   text(typed)?.replace(/^[[(]|[\])]$/g, "").split(/[\s,]+/).filter(Boolean).map(number);
 
+/** A mapping or a list in JSON, or else a number. */
+function structured(typed) {
+  try {
+    return /^\s*[[{]/.test(typed) ? parse(typed) : number(typed);
+  } catch {
+    return text(typed);
+  }
+}
+
 const READERS = new Map([["integer", integer], ["integers", integers], ["text", text], ["shape", text]]);
 
 /** An attribute, by the type that /v1/ops gives it. */
-export const attribute = (type, typed) => (READERS.get(type) ?? number)(typed);
+export const attribute = (type, typed) => (READERS.get(type) ?? structured)(typed);
 
 /** "yours=known, ..." as an object. */
 export function names(typed) {

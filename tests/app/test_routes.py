@@ -18,6 +18,7 @@ BODIES = {
     "/v1/plan": REAL,
     "/v1/plan/batch": {"requests": [REAL]},
     "/v1/check": CHECK,
+    "/v1/decode": {"fields": "a=1"},
     "/v1/estimate": REAL,
     "/v1/simulate": REAL | {"shape": [9]},
     "/v1/generate": {"requests": [REAL]},

@@ -125,7 +125,7 @@ def test_bad_input_is_located(change, loc, words):
     assert words in problem["msg"]
 
 
-@pytest.mark.parametrize("path", ["/v1/plan", "/v1/plan/batch", "/v1/check"])
+@pytest.mark.parametrize("path", ["/v1/plan", "/v1/plan/batch", "/v1/check", "/v1/decode"])
 @pytest.mark.parametrize(
     ("raw", "words"),
     [
@@ -300,7 +300,7 @@ def test_ops_and_health():
     assert client.get("/healthz").json() == {"status": "ok"}
 
 
-@pytest.mark.parametrize("path", ["/v1/plan", "/v1/plan/batch", "/v1/check"])
+@pytest.mark.parametrize("path", ["/v1/plan", "/v1/plan/batch", "/v1/check", "/v1/decode"])
 def test_the_openapi_examples_are_real(path):
     route = client.get("/openapi.json").json()["paths"][path]["post"]
     bodies, answers = (

@@ -1,22 +1,16 @@
-"""The page, driven by Playwright in Chromium against a service on loopback."""
+"""The page as a whole: its policy, its drawings of flat plans, its links and its keyboard use."""
 
 import json
-import os
 import re
-import shutil
-import threading
-import time
 from urllib.parse import quote
 
-import pytest
-import uvicorn
 from fastapi.testclient import TestClient
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import tiling
 from app.main import app
+from tests.app.page.steps import control, copied, error_beside, extent, settled, visit
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
 MARKUP = '"><img src=x onerror=alert(1)></textarea><script>alert(2)</script>'
 SMALL = "#plan?op=abs&shape=8,40&dtype=float16"
 VENDOR_GAP = "#plan?op=real&shape=96,1024&dtype=complex64&strategy=cann"
@@ -37,81 +31,6 @@ EACH_CHOICE = """async (panel) => {
   panel.hidden = false;
   return statuses;
 }"""
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else ["chromium", "chromium-browser"]
-    path = next(filter(None, map(shutil.which, names)), None)
-    if path is None:
-        stop = pytest.fail if os.environ.get("REQUIRE_BROWSER") else pytest.skip
-        stop("the page is not tested: no browser; put chromium on PATH, or name one in CHROMIUM")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
-
-
-@pytest.fixture(scope="module")
-def watched(browser):
-    """One page for all tests, since a new one takes most of a second, and what has gone wrong in it."""
-    server = uvicorn.Server(uvicorn.Config(app, "127.0.0.1", 0, log_config=None))
-    thread = threading.Thread(target=server.run, daemon=True)
-    thread.start()
-    while thread.is_alive() and not server.started:
-        time.sleep(0.02)
-    origin = f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}"
-    with browser.new_context(base_url=origin, permissions=["clipboard-read", "clipboard-write"]) as context:
-        page, troubles = context.new_page(), []
-        page.on("pageerror", lambda error: troubles.append(error))
-        page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda line: "Failed to load" in line.text or troubles.append(line.text))
-        page.on("request", lambda sent: sent.url.startswith(origin + "/") or troubles.append(sent.url))
-        yield page, troubles
-    server.should_exit = True
-    thread.join()
-
-
-@pytest.fixture
-def page(watched):
-    """Every test also fails on a script error, a breach of the policy, a dialog or a foreign request."""
-    page, troubles = watched
-    troubles.clear()
-    page.set_viewport_size({"width": 1200, "height": 700})
-    yield page
-    page.unroute_all()
-    assert troubles == []
-
-
-def settled(page):
-    page.wait_for_selector("[role=tabpanel]:not([hidden]) .cards[aria-busy=false]", state="attached")
-    return page.get_by_role("tabpanel")
-
-
-def visit(page, address=""):
-    page.goto("/" + address)
-    return settled(page)
-
-
-def control(panel, label):
-    return panel.get_by_label(label, exact=True)
-
-
-def error_beside(panel, label):
-    return control(panel, label).locator("xpath=../p[@class='error']")
-
-
-def copied(page, button):
-    button.click()
-    expect(page.get_by_role("button", name="Copied").last).to_be_visible()
-    return page.evaluate("navigator.clipboard.readText()")
-
-
-def extent(mark, within):
-    """Where an element starts and ends, as shares of another's width."""
-    inner, outer = mark.bounding_box(), within.bounding_box()
-    start = (inner["x"] - outer["x"]) / outer["width"]
-    return pytest.approx((start, start + inner["width"] / outer["width"]), abs=0.01)
 
 
 def test_the_files_come_with_a_strict_policy():
@@ -215,6 +134,7 @@ def test_a_pasted_tiling_is_checked_and_big_integers_keep_their_digits(page):
     expect(panel.locator(".badge")).to_contain_text("no findings")
     pasted.fill(pasted.input_value().replace("smallTailDataNum=4096", f"smallTailDataNum={2**64 - 3}"))
     expect(panel.locator(".struct")).to_contain_text(f"{2**64 - 3:,}")
+    expect(panel.locator(".findings")).to_contain_text("“Copies” set to DataCopyPad")
     control(panel, "block_dim").fill("65535")
     expect(panel).to_contain_text("65,404 more cores")
     control(panel, "block_dim").fill(str(2**53 + 1))
@@ -229,7 +149,7 @@ def test_an_error_stands_beside_its_field(page):
         ("plan?op=softmax&shape=8&dtype=float32&attrs.axis=4", "axis", "axis"),
         ("plan?op=real&shape=8&dtype=int8", "Dtype of x0", "int8"),
         ("plan?op=real&shape=8&dtype=fp16&platform=Ascend1", "Chip", "Ascend1"),
-        ("check?fields=a=1&shape=8&dtype=fp16&block_dim=1", "Tiling fields", "fields"),
+        ("check?fields=a=1&shape=8&dtype=fp16&block_dim=1", "Tiling fields", "Field names"),
     ]:
         panel = visit(page, "#" + address)
         expect(error_beside(panel, label).filter(has_text=message)).to_be_visible()
