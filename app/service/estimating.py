@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import Field
 
 import tiling
 from app.service.bodies import PlanRequest
 from app.service.examples import examples
-from app.service.lanes import Jobs
+from app.service.lanes import run_job
 from app.service.replies import Reply
 from app.service.routing import json_router
 
@@ -45,6 +45,6 @@ def estimated(body: EstimateRequest) -> dict[str, Any]:
     response_model=EstimateReply,
     openapi_extra=examples(EstimateRequest, estimated, _EXAMPLES),
 )
-async def estimate(body: EstimateRequest, jobs: Jobs) -> Response:
+async def estimate(body: EstimateRequest, request: Request) -> Response:
     """Estimate a plan's kernel time from its copies and instructions."""
-    return await jobs.run(estimated, body)
+    return await run_job(request, estimated, body)

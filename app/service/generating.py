@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 
 import tiling
 from app.requests import plans_of
 from app.service.bodies import GENERATE_REQUESTS, GenerateRequest, PlanRequest, validated
 from app.service.examples import examples
-from app.service.lanes import Jobs
+from app.service.lanes import run_job
 from app.service.replies import GenerateReply
 from app.service.routing import json_router
 from tiling import TilingError
@@ -35,6 +35,6 @@ def generated(body: GenerateRequest) -> dict[str, Any]:
     response_model=GenerateReply,
     openapi_extra=examples(GenerateRequest, generated, _EXAMPLES),
 )
-async def generate(body: GenerateRequest, jobs: Jobs) -> Response:
+async def generate(body: GenerateRequest, request: Request) -> Response:
     """Ascend C or C source for up to 1,000 plan requests, as {relative path: text}."""
-    return await jobs.run(generated, body)
+    return await run_job(request, generated, body)

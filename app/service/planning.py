@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from tiling.checker.decoding import decode as decode_fields
 
 import tiling
 from app.service.bodies import BatchRequest, CheckRequest, DecodeRequest, PlanRequest, validated
 from app.service.examples import examples
-from app.service.lanes import Jobs
+from app.service.lanes import answer, run_job
 from app.service.refusals import problem
 from app.service.replies import BatchReply, CheckReply, DecodeReply, PlanReply
 from app.service.routing import encoded, json_router
@@ -59,11 +59,11 @@ def planned(body: PlanRequest) -> dict[str, Any]:
     response_model=PlanReply,
     openapi_extra=examples(PlanRequest, planned, _PLANS),
 )
-async def plan(body: PlanRequest, jobs: Jobs) -> Response:
+async def plan(body: PlanRequest, request: Request) -> Response:
     """Split one operator call over a chip's cores. A plan with an error finding is still a 200."""
-    if jobs.body_bytes <= QUICK_BODY_BYTES and _is_quick(body):
-        return jobs.run_here(planned, body)  # a job would cost more than the plan does
-    return await jobs.run(planned, body)
+    if len(await request.body()) <= QUICK_BODY_BYTES and _is_quick(body):
+        return answer(planned, body, PlanReply)  # a job would cost more than the plan does
+    return await run_job(request, planned, body)
 
 
 def _failure(error: TilingError, index: int) -> dict[str, Any]:
@@ -90,9 +90,9 @@ def planned_batch(body: BatchRequest) -> dict[str, Any]:
 @router.post(
     "/v1/plan/batch", response_model=BatchReply, openapi_extra=examples(BatchRequest, planned_batch, _BATCHES)
 )
-async def plan_batch(body: BatchRequest, jobs: Jobs) -> Response:
+async def plan_batch(body: BatchRequest, request: Request) -> Response:
     """Plan up to 10,000 requests. A bad one gives an `error` in its place, and the rest are planned."""
-    return await jobs.run(planned_batch, body)
+    return await run_job(request, planned_batch, body)
 
 
 def checked(body: CheckRequest) -> dict[str, Any]:
@@ -100,9 +100,9 @@ def checked(body: CheckRequest) -> dict[str, Any]:
 
 
 @router.post("/v1/check", response_model=CheckReply, openapi_extra=examples(CheckRequest, checked, _CHECKS))
-async def check(body: CheckRequest, jobs: Jobs) -> Response:
+async def check(body: CheckRequest, request: Request) -> Response:
     """Judge a hand-written flat tiling, and name each field at fault."""
-    return await jobs.run(checked, body)
+    return await run_job(request, checked, body)
 
 
 def decoded(body: DecodeRequest) -> dict[str, Any]:
@@ -112,6 +112,6 @@ def decoded(body: DecodeRequest) -> dict[str, Any]:
 @router.post(
     "/v1/decode", response_model=DecodeReply, openapi_extra=examples(DecodeRequest, decoded, _DECODES)
 )
-async def decode(body: DecodeRequest, jobs: Jobs) -> Response:
+async def decode(body: DecodeRequest, request: Request) -> Response:
     """Read the fields of a log or a dump as a check would, whether or not their names are known."""
-    return await jobs.run(decoded, body)
+    return await run_job(request, decoded, body)

@@ -1,4 +1,4 @@
-"""The reply models. Each describes a result's `to_dict()`, in its order."""
+"""The reply models. Each describes a result's `to_dict()`."""
 
 from typing import Annotated, Any, Literal
 

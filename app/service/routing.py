@@ -10,7 +10,6 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic_core import PydanticSerializationError, to_json
-from starlette.datastructures import MutableHeaders
 
 from app import jsontext
 from app.service.refusals import refusal, reworded
@@ -93,7 +92,8 @@ class JsonRoute(APIRoute):
 
         async def handle(request: Request) -> Response:
             # Plain `curl -d` calls its JSON a form.
-            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
+            others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
+            request.scope["headers"] = [(b"content-type", b"application/json"), *others]
             try:
                 return await handler(JsonRequest(request.scope, request.receive))
             except TilingError as error:

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import Field
 
 import tiling
 from app.service.bodies import PlanRequest
 from app.service.examples import examples
-from app.service.lanes import Jobs
+from app.service.lanes import run_job
 from app.service.replies import Finding, Ok, Reply
 from app.service.routing import json_router
 from tiling import TilingError
@@ -62,6 +62,6 @@ def simulated(body: SimulateRequest) -> dict[str, Any]:
     response_model=SimulateReply,
     openapi_extra=examples(SimulateRequest, simulated, _EXAMPLES),
 )
-async def simulate(body: SimulateRequest, jobs: Jobs) -> Response:
+async def simulate(body: SimulateRequest, request: Request) -> Response:
     """Run a plan's kernel on random inputs: up to 2^24 elements over all its tensors."""
-    return await jobs.run(simulated, body)
+    return await run_job(request, simulated, body)

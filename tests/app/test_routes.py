@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 import tiling
 from app.main import app
-from app.service import estimating, generating, lanes, planning, simulating
+from app.service import estimating, generating, planning, simulating
 from tests.app.test_service import CHECK, REAL, refused, strict_json
 
 client = TestClient(app)
@@ -42,15 +42,6 @@ def test_a_dependency_guards_a_route(path):
 
     assert [send({"x-token": token}).status_code for token in ("wrong", "right")] == [401, 200]
     assert refused(send({}))["loc"] == ["header", "x-token"]
-
-
-def test_a_dependency_can_be_overridden(monkeypatch):
-    class InProcess:
-        async def run(self, work, body):
-            return work(body) | {"note": "in process"}
-
-    monkeypatch.setitem(app.dependency_overrides, lanes.job_runner, InProcess)
-    assert client.post("/v1/estimate", json=REAL).json()["note"] == "in process"
 
 
 def test_a_reply_model_stops_a_wrong_result(monkeypatch):
