@@ -214,6 +214,9 @@ class CheckRequest(_Tiled):
     ub_fixed_bytes: Size | None = Field(0, description="The UB bytes that do not grow with the tile.")
     copy_: str | None = Field("DataCopy", alias="copy", description='"DataCopy" or "DataCopyPad".')
     op: str | None = Field(None, description='"real" applies that kernel\'s own copies and buffers.')
+    buffering: Annotated[int, Field(ge=1, le=2)] | None = Field(
+        None, description="BUFFER_NUM of a {totalLength, tileNum} kernel; 2 by default."
+    )
 
     def keywords(self) -> dict[str, Any]:
         # A field cannot be called `copy`: that is a method of every model.

@@ -3,7 +3,6 @@
 from typing import Any
 
 from fastapi import Request, Response
-from tiling.checker.decoding import decode as decode_fields
 
 import tiling
 from app.service.bodies import BatchRequest, CheckRequest, DecodeRequest, PlanRequest, validated
@@ -14,6 +13,7 @@ from app.service.replies import BatchReply, CheckReply, DecodeReply, PlanReply
 from app.service.routing import encoded, json_router
 from app.service.settings import settings
 from tiling import TilingError
+from tiling.checker.decoding import decode as decode_fields
 
 QUICK_BODY_BYTES = 1024  # a larger body may hold enough work to stall the event loop
 CUT_BYTES = 256  # room for the error that stands for a request left out
@@ -36,7 +36,7 @@ _LOG_LINE = (
     "tileDataNum=1024, smallTailDataNum=0, bigTailDataNum=16, tailBlockNum=0"
 )
 _CHECKS = {"a tail of 0": {"fields": _LOG_LINE, "shape": [8, 2048], "dtype": "float16", "block_dim": 8}}
-_DECODES = {"a name of your own": {"fields": "rounds=2 chunk=4096", "names": {"chunk": "tileDataNum"}}}
+_DECODES = {"a name of your own": {"fields": "total=16384 tileNum=8", "names": {"total": "totalLength"}}}
 
 
 def _is_quick(body: PlanRequest) -> bool:

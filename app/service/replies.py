@@ -147,6 +147,8 @@ class CheckReply(Tensor):
     block_dim: int
     fields: dict[str, int] = Field(description="The fields of the split, as they were read.")
     coverage: Coverage | None = Field(description="Null if `block_dim` is outside 1 to 65,535.")
+    vocabulary: str = Field(description="The set of field names that was recognised.")
+    assumes: str = Field(description="The kernel that was assumed.")
     unchecked: list[str] = Field(description="The codes that could not be judged from what was given.")
     findings: list[Finding]
     ok: Ok

@@ -63,7 +63,7 @@ export function reportCard(report) {
     "Report",
     badge(report),
     findingList(report),
-    report.assumes && el("p.note", {}, report.assumes),
+    report.assumes && el("p.note", {}, `Assumed: ${report.assumes}`),
     report.unchecked.length > 0 && el("p.note", {}, `Not checked from what was given: ${report.unchecked.join(", ")}.`),
     section("Cores", null, report.coverage ? coresChart(report.coverage) : "The launch fails, so no core runs."),
     section("Fields, as they were read", null, fieldList(report)),

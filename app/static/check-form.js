@@ -15,7 +15,7 @@ export function controls(state, catalog) {
     row(line("UB bytes/element", "ub_bytes_per_element", "unchecked"), line("Fixed UB bytes", "ub_fixed_bytes", "0")),
     chip(state, catalog.platforms),
     row(
-      choice("Kernel", "op", [["", "the usual flat kernel"], ["real", "the vendor's Real"]]),
+      choice("Kernel", "op", [["", "usual flat"], ["real", "vendor's Real"]]),
       choice("BUFFER_NUM", "buffering", [["", "2"], "1"]),
     ),
     more(

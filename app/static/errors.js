@@ -9,6 +9,7 @@ const labelOf = (place) => place?.querySelector(":scope > label")?.textContent;
 /** The service writes an argument as `name` or name="value", where the page has a label. */
 export function relabelled(form, message) {
   return message.replace(/`([\w.]+)`|\b(\w+)="(\w+)"/g, (written, name, keyword, value) => {
+    if (name === "check") return "the checker";
     const label = form.querySelector(`[name="${name ?? keyword}"]`)?.labels?.[0]?.textContent;
     if (!label) return written;
     return value ? `“${label}” set to ${value}` : `“${label}”`;
@@ -53,5 +54,6 @@ export function showError(form, error) {
     note.append(code);
     code.scrollLeft = caret.offsetLeft - code.clientWidth / 2;
   }
-  return labelOf(place) ? `${labelOf(place)}: ${text}` : text;
+  const [first] = text.split("\n");
+  return labelOf(place) ? `${labelOf(place)}: ${first}` : first;
 }

@@ -16,6 +16,8 @@ const logLine = (bigCores, smallTail) =>
 export const CHECKS = {
   "A tail of 0": logLine(3, 0),
   "Too many big cores": logLine(5, 4096),
+  "The course's tiling": "fields=totalLength=10000, tileNum=8&shape=10000&dtype=float16&block_dim=8",
+  "Names of your own": "fields=total=16384, pieces=8&shape=16384&dtype=float16&block_dim=8&names=total=totalLength, pieces=tileNum",
   "A sound tiling": logLine(3, 4096),
 };
 

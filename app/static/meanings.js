@@ -28,7 +28,7 @@ export function meaningsCard({ fields, missing, vocabulary, vocabularies }, chos
       "tr",
       {},
       el("th", { scope: "row" }, field.name),
-      el("td", {}, number(field.value)),
+      el("td", {}, typeof field.value === "string" ? field.value : number(field.value)),
       el("td", {}, menu(field, closestFirst, chosen.has(field.name), choose)),
     );
   const lacking = vocabulary ? missing.length > 0 && `Still needed: ${missing.join(", ")}.` : "None of these names is known.";

@@ -1,4 +1,5 @@
 import asyncio
+import inspect
 import json
 import threading
 
@@ -80,8 +81,7 @@ def test_a_check_is_its_to_dict(body):
     ("schema", "function"), [("PlanRequest", tiling.plan), ("CheckRequest", tiling.check)]
 )
 def test_a_body_has_the_keywords_of_its_function(schema, function):
-    code = function.__code__
-    keywords = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    keywords = inspect.signature(function).parameters
     assert app.openapi()["components"]["schemas"][schema]["properties"].keys() == set(keywords)
 
 

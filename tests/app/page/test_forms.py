@@ -130,7 +130,8 @@ def test_unknown_fields_are_decoded_and_the_user_says_what_they_mean(page):
     expect(panel.locator(".meanings td:nth-child(2)")).to_have_text(
         [f"{value:,}" for value in known.values()]
     )
-    assert "`" not in panel.inner_text()
+    expect(error_beside(panel, "Tiling fields")).to_contain_text("“Field names”")
+    assert "`names`" not in panel.inner_text()
 
     for own, meaning in zip("abcdefgh", known, strict=True):
         menu = control(panel, f"Meaning of {own}")
