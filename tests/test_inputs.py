@@ -299,7 +299,7 @@ NAMES = next(iter(VOCABULARIES)).split()
         ({"struct": header(NAMES, "float scale;"), "attrs": {"extra": {"scael": 1}}}, "did you mean scale"),
         ({"struct": header(NAMES), "attrs": {"extra": {"tileDataNum": 1}}}, "the plan sets it"),
         ({"struct": header(NAMES), "shape": [2**40]}, "uint32_t holds"),
-        ({"struct": header(NAMES), "names": {"tile": "tileNum"}}, "names: 'tileNum' is no known field"),
+        ({"struct": header(NAMES), "names": {"tile": "tileSpan"}}, "names: 'tileSpan' is no known field"),
     ],
 )
 def test_a_struct_that_cannot_be_filled(keywords, words):
