@@ -18,7 +18,7 @@ from tiling.structs.layout import Struct
 
 if TYPE_CHECKING:
     from tiling.codegen import generate
-    from tiling.simulator import Simulation, simulate
+    from tiling.simulator import InOut, Output, Simulation, Workspace, run, simulate
     from tiling.workloads.cases import Case, CasePlans, plan_cases
     from tiling.workloads.models import ModelPlan, ModelSimulation, plan_model, simulate_model
 
@@ -27,9 +27,11 @@ __all__ = [
     "CasePlans",
     "Estimate",
     "Finding",
+    "InOut",
     "Location",
     "ModelPlan",
     "ModelSimulation",
+    "Output",
     "Plan",
     "Report",
     "Simulation",
@@ -38,6 +40,7 @@ __all__ = [
     "TensorSpec",
     "TilingError",
     "Unsupported",
+    "Workspace",
     "check",
     "estimate",
     "generate",
@@ -47,6 +50,7 @@ __all__ = [
     "plan_cases",
     "plan_many",
     "plan_model",
+    "run",
     "simulate",
     "simulate_model",
     "sweep",
@@ -54,7 +58,8 @@ __all__ = [
 ]
 
 # These need more than the standard library, so they load on first use.
-_LAZY = {"generate": "codegen", "Simulation": "simulator", "simulate": "simulator"}
+_LAZY = {"generate": "codegen"}
+_LAZY |= dict.fromkeys(("InOut", "Output", "Simulation", "Workspace", "run", "simulate"), "simulator")
 _LAZY |= dict.fromkeys(("Case", "CasePlans", "plan_cases"), "workloads.cases")
 _LAZY |= dict.fromkeys(("ModelPlan", "ModelSimulation", "plan_model", "simulate_model"), "workloads.models")
 

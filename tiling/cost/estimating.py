@@ -1,16 +1,17 @@
 """`estimate`: a plan's kernel time, what bounds it, and how far to trust it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from tiling.core.errors import TilingError, choice, known_keywords, show
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.cost.calibration import GROUPS, Calibration, calibrations, group_for
-from tiling.cost.model import price
-from tiling.cost.work import tally, total
+from tiling.cost.model import Launched, pipe_times, price
+from tiling.cost.work import Tally, Work, tally, total
 from tiling.plans import Plan
 
+COSTLIEST_LINES = 10
 UNCALIBRATED_FACTOR = 3  # widens the range on both sides; a guess, since there is no error to measure
 
 
@@ -27,9 +28,11 @@ class Estimate:
     l2: str
     parts_us: Mapping[str, float]
     work: Mapping[str, int]
+    # For a kernel run from its source: the `file`, `line` and `time_us` of its costliest lines.
+    lines: tuple[Mapping[str, Any], ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: thaw(value) for name, value in vars(self).items()}
+        return {name: thaw(value) for name, value in vars(self).items() if name != "lines" or value}
 
 
 @known_keywords
@@ -42,10 +45,33 @@ def estimate(plan: Plan, l2: str | None = "cold") -> Estimate:
 
 
 def estimate_with(calibration: Calibration, plan: Plan, l2: str) -> Estimate:
-    counted, group = tally(plan), group_for(plan.platform)
+    return _estimate(calibration, Launched.of(plan), tally(plan), l2, plan.variant.has_timings)
+
+
+def estimate_launch(
+    launch: Launched, counted: Tally, by_line: Iterable[tuple[tuple[str, int], Work]]
+) -> Estimate:
+    """From the work that a run counted. A line's time is that of its pipes on an average core."""
+    calibration, times = calibrations()[group_for(launch.platform)], dict[tuple[str, int], float]()
+    k = calibration.constants
+    for site, work in by_line:
+        times[site] = (
+            times.get(site, 0) + sum(pipe_times(work, launch.platform, k.hbm_wait_us, k)) / launch.block_dim
+        )
+    costliest = sorted(filter(times.get, times), key=times.__getitem__, reverse=True)[:COSTLIEST_LINES]
+    lines = tuple(
+        FrozenDict({"file": file, "line": line, "time_us": times[file, line]}) for file, line in costliest
+    )
+    return replace(_estimate(calibration, launch, counted, "cold", has_timings=False), lines=lines)
+
+
+def _estimate(
+    calibration: Calibration, plan: Launched, counted: Tally, l2: str, has_timings: bool
+) -> Estimate:
+    group = group_for(plan.platform)
     time_us, parts = price(plan, counted, l2 == "warm", calibration.constants)
     lacking = [f"the {plan.platform.family} family"] * (plan.platform.family not in GROUPS)
-    lacking += ["kernels other than flat elementwise ones"] * (not plan.variant.has_timings)
+    lacking += ["kernels other than flat elementwise ones"] * (not has_timings)
     if lacking:
         note = f"uncalibrated: there are no timings of {' or of '.join(lacking)}; "
         note += f"the constants are those of {group}, and the range is a guess"

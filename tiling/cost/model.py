@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from platform_profiles import Platform
 from tiling.cost.work import Tally, Work
 from tiling.plans import Plan
 
@@ -28,29 +29,50 @@ class Constants(NamedTuple):
     exposed: float  # the part of the other pipes' time that double buffering does not hide
 
 
-def price(plan: Plan, counted: Tally, warm: bool, k: Constants) -> tuple[float, dict[str, float]]:
+class Launched(NamedTuple):
+    """What the price depends on, besides the work."""
+
+    platform: Platform
+    block_dim: int
+    buffering: int
+    input_bytes: int
+
+    @staticmethod
+    def of(plan: Plan) -> "Launched":
+        return Launched(
+            plan.platform, plan.block_dim, plan.buffering, sum(tensor.nbytes for tensor in plan.inputs)
+        )
+
+
+def pipe_times(work: Work, platform: Platform, wait_us: float, k: Constants) -> tuple[float, ...]:
+    """Of the loads, the vector unit, the stores and the scalar unit."""
+    mhz, core_rate = platform.freq_mhz or USUAL_MHZ, 1000 * k.core_gb_s
+    load = (work.loads * LOAD_CYCLES + work.bursts_in * BURST_CYCLES) / mhz + work.bytes_in / core_rate
+    store = (work.stores * STORE_CYCLES + work.bursts_out * BURST_CYCLES) / mhz
+    cycles = work.vector_cycles + work.vector_instructions * INSTRUCTION_CYCLES
+    return (
+        load + work.waits * wait_us,
+        cycles / mhz,
+        store + work.bytes_out / core_rate,
+        work.scalar_accesses * SCALAR_ACCESS_CYCLES / mhz,
+    )
+
+
+def price(plan: Plan | Launched, counted: Tally, warm: bool, k: Constants) -> tuple[float, dict[str, float]]:
     """The kernel's time, and that of each resource by itself; of a pipe, on the busiest core."""
+    plan = Launched.of(plan) if isinstance(plan, Plan) else plan
     platform, shares = plan.platform, [share for phase in counted for share in phase]
     read = sum(cores * work.bytes_in for cores, work in shares)
     written = sum(cores * work.bytes_out for cores, work in shares)
-    fresh = min(read, sum(tensor.nbytes for tensor in plan.inputs))
+    fresh = min(read, plan.input_bytes)
     # A store reaches HBM within the kernel's time only if it is pushed out of L2.
     spilled = max(1 - k.l2_share * (platform.l2_bytes or 0) / max(fresh + written, 1), 0)
     missed = read * spilled + (0 if warm else fresh * (1 - spilled))
     wait_us = k.l2_wait_us + (k.hbm_wait_us - k.l2_wait_us) * missed / max(read, 1)
-    mhz, core_rate = platform.freq_mhz or USUAL_MHZ, 1000 * k.core_gb_s
     exposed = k.exposed if plan.buffering > 1 else 1
 
     def core(work: Work) -> tuple[float, ...]:
-        load = (work.loads * LOAD_CYCLES + work.bursts_in * BURST_CYCLES) / mhz + work.bytes_in / core_rate
-        store = (work.stores * STORE_CYCLES + work.bursts_out * BURST_CYCLES) / mhz
-        cycles = work.vector_cycles + work.vector_instructions * INSTRUCTION_CYCLES
-        pipes = (
-            load + work.waits * wait_us,
-            cycles / mhz,
-            store + work.bytes_out / core_rate,
-            work.scalar_accesses * SCALAR_ACCESS_CYCLES / mhz,
-        )
+        pipes = pipe_times(work, platform, wait_us, k)
         # Nothing hides the filling and draining of the pipeline, which take one pass in all.
         shown = exposed + (1 - exposed) / max(work.waits, work.stores, 1)
         return max(pipes) + shown * (sum(pipes) - max(pipes)), *pipes

@@ -1,5 +1,6 @@
 """Collects a run's findings, folding the repeats of one fault into the first."""
 
+import os
 from dataclasses import replace
 
 from tiling.core.findings import Finding, Severity
@@ -42,9 +43,10 @@ class Faults:
         return folded
 
 
-def place(instruction: str | None, core: int | None, loop: int | None) -> str:
+def place(instruction: str | None, core: int | None, loop: int | None, file: str = "", line: int = 0) -> str:
     return (
         f"at {instruction}"
+        + (f" ({os.path.basename(file)}:{line})" if line else "")
         + (f" on core {core:,}" if core is not None else "")
         + (f", loop {loop:,}" if loop is not None else "")
     )

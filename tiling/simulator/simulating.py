@@ -13,6 +13,7 @@ from tiling.core.errors import TilingError, choice, known_keywords, mapping, sho
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import thaw
 from tiling.core.shapes import TensorSpec, tensors_of
+from tiling.cost import Estimate, estimate
 from tiling.flat.rules import launch_findings
 from tiling.ops.refusals import check_chip
 from tiling.ops.user_struct import own_fields
@@ -35,6 +36,7 @@ class Simulation:
     engine: str
     compared: bool
     trace: list[str] = field(repr=False)
+    estimate: Estimate | None = field(default=None, repr=False)
 
     @property
     def ok(self) -> bool:
@@ -46,6 +48,7 @@ class Simulation:
             "compared": self.compared,
             "stats": dict(self.stats),
             **({"trace": list(self.trace)} if self.trace else {}),
+            **({"estimate": self.estimate.to_dict()} if self.estimate and self.engine == "cpp" else {}),
             "findings": [finding.to_dict() for finding in self.findings],
             "ok": self.ok,
         }
@@ -107,8 +110,7 @@ def simulate(
     for spec in (*input_specs, *output_specs):
         if math.prod(filter(None, spec.shape)) > limits.ELEMENTS:
             raise TilingError("shape", f"{spec} is empty, but its other axes are too long for an array")
-    if time_limit is not None and finite_number(time_limit, "time_limit") <= 0:
-        raise TilingError("time_limit", f"must be a positive number of seconds, not {time_limit}")
+    time_limit = checked_time_limit(time_limit)
     block_dim, values, findings = _overridden(plan, {} if fields is None else mapping(fields, "fields"))
     if trace is not None:
         trace = whole(trace, "trace", 0, max(block_dim - 1, 0))
@@ -131,7 +133,7 @@ def simulate(
         output_specs,
         plan.variant.workspace_size(plan)
         if workspace_size is None
-        else whole(workspace_size, "workspace_size", 0, max_bytes),
+        else _users_part(whole(workspace_size, "workspace_size", 0, max_bytes), plan),
         time_limit,
         trace,
     )
@@ -152,7 +154,22 @@ def simulate(
     if compared:
         findings += _mismatches(plan, arrays, outcome.outputs, wanted, located=not fields and outputs is None)
     findings.sort(key=lambda finding: finding.severity)
-    return Simulation(arrays, outcome.outputs, findings, outcome.stats, engine, compared, outcome.trace)
+    priced = outcome.estimate if engine == "cpp" or fields else estimate(plan)
+    return Simulation(
+        arrays, outcome.outputs, findings, outcome.stats, engine, compared, outcome.trace, priced
+    )
+
+
+def checked_time_limit(seconds: float | None) -> float | None:
+    if seconds is not None and finite_number(seconds, "time_limit") <= 0:
+        raise TilingError("time_limit", f"must be a positive number of seconds, not {seconds}")
+    return seconds
+
+
+def _users_part(size: int, plan: Plan) -> int:
+    """A size that covers the framework's reserved part is one that a host asks for."""
+    reserved = plan.platform.system_workspace_bytes
+    return size - reserved if size >= reserved else size
 
 
 def _own_inputs(plan: Plan, inputs: Any, outputs: Any) -> list[TensorSpec]:

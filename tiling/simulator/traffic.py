@@ -31,18 +31,25 @@ ACCESS = np.dtype(
 )
 
 
+# The C++ engine adds the line that makes the access, as an index into its list of sites.
+PLACED_ACCESS = np.dtype([*ACCESS.descr, ("site", np.int64)])
+ACCUMULATES = 2  # in the `writes` column: a store under SetAtomicAdd and its like
+
+Sites = Sequence[tuple[str, int]]
+
+
 class Region(NamedTuple):
     """A kernel argument in GM."""
 
     name: str
-    role: str  # input, output or workspace
+    role: str  # one of tiling.simulator.arguments.Role
     nbytes: int
     itemsize: int
 
 
-def as_log(rows: Any) -> Any:
-    """An array of ACCESS from rows of its ten numbers, without those that move nothing."""
-    log = np.array(rows, np.int64).reshape(-1, len(ACCESS.names or ())).view(ACCESS).reshape(-1)
+def as_log(rows: Any, kind: Any = ACCESS) -> Any:
+    """An array of accesses from rows of their numbers, without those that move nothing."""
+    log = np.asarray(rows, np.int64).reshape(-1, len(kind.names)).view(kind).reshape(-1)
     return log[(log["length"] > 0) & (log["rows"] > 0)]
 
 
@@ -58,63 +65,110 @@ def statistics(log: Any) -> dict[str, int]:
     }
 
 
-def findings(log: Any, regions: Sequence[Region], platform: Platform) -> list[Finding]:
+def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sites = ()) -> list[Finding]:
+    """A log with `sites` comes from the C++ engine, which has checked the order of each core's own stores."""
     found: list[Finding] = []
     order = np.argsort(log["tensor"], kind="stable")
     bounds = np.searchsorted(log["tensor"][order], np.arange(len(regions) + 1))
     for region, low, high in zip(regions, bounds, bounds[1:], strict=False):
         own = log[order[low:high]]
         if region.role == "output":
-            found += _coverage(own[own["writes"] > 0], region)
-        if region.role != "input":
-            found += _races(own, region)
-    for writes in (1, 0):
-        found += _overruns(log[log["writes"] == writes], regions, platform)
+            found += _gaps(own[own["writes"] > 0], region, sites)
+        if region.role in ("output", "partial", "inout"):
+            found += _overlaps(own[own["writes"] == 1], region, sites)
+        if region.role not in ("input", "tiling"):
+            found += _races(own, region, sites)
+    for writes in (True, False):
+        found += _overruns(log[(log["writes"] > 0) == writes], regions, platform, sites)
     return found
 
 
-def _where(access: Any) -> dict[str, Any]:
+def last_store(log: Any, tensor: int, at: int, sites: Sites) -> dict[str, Any] | None:
+    """Where the byte `at` of a tensor was last written."""
+    stores = log[(log["tensor"] == tensor) & (log["writes"] > 0)]
+    offsets = at - stores["start"]
+    rows = np.minimum(offsets // np.maximum(stores["pitch"], 1), stores["rows"] - 1)
+    covering = stores[(offsets >= 0) & (offsets - rows * stores["pitch"] < stores["length"])]
+    return _where(covering[-1], sites) if len(covering) else None
+
+
+def _where(access: Any, sites: Sites) -> dict[str, Any]:
     loop = int(access["loop"])
     instruction = INSTRUCTIONS[access["instruction"]]
-    return {"instruction": instruction, "core": int(access["core"]), "loop": loop if loop >= 0 else None}
+    site = dict(zip(("file", "line"), sites[access["site"]], strict=True)) if sites else {}
+    return {
+        "instruction": instruction,
+        "core": int(access["core"]),
+        "loop": loop if loop >= 0 else None,
+        **site,
+    }
 
 
 def _pieces(log: Any) -> tuple[Any, Any, Any]:
     """The start and end of every contiguous piece, and the row of the log that it came from."""
-    source = np.repeat(np.arange(len(log)), log["rows"])
-    row = np.arange(len(source)) - (np.cumsum(log["rows"]) - log["rows"])[source]
+    joined = log["pitch"] == log["length"]
+    rows, lengths = np.where(joined, 1, log["rows"]), np.where(joined, log["rows"], 1) * log["length"]
+    source = np.repeat(np.arange(len(log)), rows)
+    row = np.arange(len(source)) - (np.cumsum(rows) - rows)[source]
     starts = log["start"][source] + row * log["pitch"][source]
-    return starts, starts + log["length"][source], source
+    return starts, starts + lengths[source], source
 
 
-def _coverage(writes: Any, region: Region) -> Iterator[Finding]:
+def _edges(starts: Any, ends: Any, size: int) -> tuple[Any, Any]:
+    """Sorted apart, the n-th end says where fewer than two (or no) pieces are open at the next start."""
+    return np.append(np.sort(starts).clip(0, size), size), np.append(0, np.sort(ends).clip(0, size))
+
+
+def _total(region: Region) -> str:
+    return f"of {plural(region.nbytes // region.itemsize, 'element')} of {region.name}"
+
+
+def _gaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
     starts, ends, source = _pieces(writes)
-    size, itemsize = region.nbytes, region.itemsize
-    # Sorted apart, the n-th end says where fewer than two (or no) pieces remain open before the next start.
-    opens = np.append(np.sort(starts).clip(0, size), size)
-    closes = np.append(0, np.sort(ends).clip(0, size))
-    total = f"of {plural(size // itemsize, 'element')} of {region.name}"
-
-    holes = (opens - closes).clip(0)
+    opens, closes = _edges(starts, ends, region.nbytes)
+    holes, itemsize = (opens - closes).clip(0), region.itemsize
     if missing := int(holes.sum()):
         at, count = int(closes[np.flatnonzero(holes)[0]]), -(-missing // itemsize)
-        text = f"{count:,} {total} are never written, first at index {at // itemsize:,}"
+        text = f"{count:,} {_total(region)} are never written, first at index {at // itemsize:,}"
         before = np.flatnonzero(ends == at)
-        where = _where(writes[source[before[0]]]) if len(before) else {}
+        where = _where(writes[source[before[0]]], sites) if len(before) else {}
         text += f"\nthe last write before that is {place(**where)}" if where else ""
         yield Finding("gap", "error", text, bytes=missing, elements=count, index=at // itemsize, **where)
 
-    low, high = opens[1:-1], closes[1:-1]
-    doubled = (high - np.maximum(low, np.append(0, high[:-1])[: len(low)])).clip(0)
-    if twice := int(doubled.sum()):
-        at, count = int(low[np.flatnonzero(doubled)[0]]), -(-twice // itemsize)
-        first, second = (_where(writes[row]) for row in source[(starts <= at) & (at < ends)][:2])
-        text = f"{count:,} {total} are written more than once, first at index {at // itemsize:,}"
-        text += f"\n{place(**first)}, and again {place(**second)}"
-        yield Finding("overlap", "error", text, bytes=twice, elements=count, index=at // itemsize, **second)
+
+def _overlaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
+    """With `sites`, only two cores in one phase overlap. A plan's program writes each element once."""
+    for own in (
+        [writes[writes["phase"] == phase] for phase in np.unique(writes["phase"])] if sites else [writes]
+    ):
+        starts, ends, source = _pieces(own)
+        cores = own["core"][source]
+        if sites:  # each core's pieces are cut down to the bytes that its earlier ones leave
+            order = np.lexsort((starts, cores))
+            starts, ends, source, cores = (
+                starts[order],
+                ends[order].clip(0, region.nbytes),
+                source[order],
+                cores[order],
+            )
+            shift = cores * (region.nbytes + 1)
+            starts = np.maximum(starts, np.append(0, np.maximum.accumulate(ends + shift)[:-1]) - shift)
+            starts, ends, source = starts[starts < ends], ends[starts < ends], source[starts < ends]
+        opens, closes = _edges(starts, ends, region.nbytes)
+        low, high, itemsize = opens[1:-1], closes[1:-1], region.itemsize
+        doubled = (high - np.maximum(low, np.append(0, high[:-1])[: len(low)])).clip(0)
+        if twice := int(doubled.sum()):
+            at, count = int(low[np.flatnonzero(doubled)[0]]), -(-twice // itemsize)
+            first, second = (_where(own[row], sites) for row in source[(starts <= at) & (at < ends)][:2])
+            text = f"{count:,} {_total(region)} are written more than once, first at index {at // itemsize:,}"
+            text += f"\n{place(**first)}, and again {place(**second)}"
+            yield Finding(
+                "overlap", "error", text, bytes=twice, elements=count, index=at // itemsize, **second
+            )
+            return
 
 
-def _overruns(log: Any, regions: Sequence[Region], platform: Platform) -> Iterator[Finding]:
+def _overruns(log: Any, regions: Sequence[Region], platform: Platform, sites: Sites) -> Iterator[Finding]:
     """One finding for all the reads, or all the writes: the worst tensor's."""
     sizes = np.array([region.nbytes for region in regions], np.int64)[log["tensor"]]
     allowed = np.array([platform.allocated_bytes(region.nbytes) for region in regions], np.int64)[
@@ -131,7 +185,7 @@ def _overruns(log: Any, regions: Sequence[Region], platform: Platform) -> Iterat
     excess, side = int(ends[own].max()) - region.nbytes, "past the end"
     if first["start"] < 0:
         excess, side = -int(first["start"]), "before the start"
-    where, elements = _where(first), -(-excess // region.itemsize)
+    where, elements = _where(first, sites), -(-excess // region.itemsize)
     verb = "written" if first["writes"] else "read"
     lines = [
         f"{plural(elements, 'element')} ({excess:,} B) are {verb} {side} of {region.name}",
@@ -145,21 +199,25 @@ def _overruns(log: Any, regions: Sequence[Region], platform: Platform) -> Iterat
     )
 
 
-def _races(log: Any, region: Region) -> Iterator[Finding]:
-    """Within a phase nothing orders two cores. Two writes to an output are an `overlap` already."""
+def _races(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
+    """Within a phase nothing orders two cores. Atomic stores are meant to meet, and two plain stores to an
+    output are an `overlap` already."""
+    clashes = [(0, (1, ACCUMULATES)), (ACCUMULATES, (1,))] + [(1, (1,))] * (region.role == "workspace")
     for phase in np.unique(log["phase"]):
         own = log[log["phase"] == phase]
-        writes = own[own["writes"] > 0]
-        exposed = own if region.role == "workspace" else own[own["writes"] == 0]
-        for core in np.unique(exposed["core"]) if len(writes) else ():
-            starts, ends, _ = _pieces(writes[writes["core"] != core])
-            order = np.argsort(starts)
-            reach = np.append(0, np.maximum.accumulate(ends[order]))
-            mine = exposed[exposed["core"] == core]
-            low, high, source = _pieces(mine)
-            clash = reach[np.searchsorted(starts[order], high)] > low.clip(0)
-            if clash.any():
-                where = _where(mine[source[clash.argmax()]])
-                text = f"another core writes this part of {region.name}, with no SyncAll between the two"
-                yield Finding("race", "error", f"{text}\n{place(**where)}", count=int(clash.sum()), **where)
-                return
+        for kind, others in clashes:
+            exposed, writes = own[own["writes"] == kind], own[np.isin(own["writes"], others)]
+            for core in np.unique(exposed["core"]) if len(writes) else ():
+                starts, ends, _ = _pieces(writes[writes["core"] != core])
+                order = np.argsort(starts)
+                reach = np.append(0, np.maximum.accumulate(ends[order]))
+                mine = exposed[exposed["core"] == core]
+                low, high, source = _pieces(mine)
+                clash = reach[np.searchsorted(starts[order], high)].clip(0, region.nbytes) > low.clip(0)
+                if clash.any():
+                    where = _where(mine[source[clash.argmax()]], sites)
+                    text = f"another core writes this part of {region.name}, with no SyncAll between the two"
+                    yield Finding(
+                        "race", "error", f"{text}\n{place(**where)}", count=int(clash.sum()), **where
+                    )
+                    return

@@ -207,8 +207,8 @@ def test_a_kernel_that_does_not_finish(key, message):
     ("source", "options", "message"),
     [
         (kernel("int n = ;"), {}, "source: it does not compile\nsource/kernel.cpp:5:9: error: expected"),
-        (kernel("AscendC::Mmad();"), {}, "nor the stand-in kernel_operator.h declares Mmad"),
-        (kernel("TPipe p; p.InitBufPool();"), {}, "declares InitBufPool"),
+        (kernel("AscendC::Mmad();"), {}, "it uses the cube unit (Mmad)"),
+        (kernel("TPipe p; p.InitSpmBuffer();"), {}, "declares InitSpmBuffer"),
         (kernel("LocalTensor<half> t; Muls(t, t, 2.0f, 8);"), {}, "fit no form of this call"),
         (kernel("uint64_t n = GetBlockIdx(); DataCopyParams p{1, n, 0, 0};"), {}, "narrowing conversion"),
         (kernel("DTYPE_GAMMA g;"), {}, "defines: DTYPE_GAMMA names no parameter"),

@@ -32,7 +32,11 @@ SELECT = "Duplicate(b, 0.f, 64); Select(a, bits, a, a, SELMODE::VSEL_TENSOR_TENS
 CASES = {
     "copy();": "",
     "load(); store(56);": "gap",
-    "copy(); DataCopy(Y[8], a, 8);": "overlap",
+    "copy(); DataCopy(Y[8], a, 8);": "",
+    "load(); store(); DataCopy(Y[8], a, 8);": "race",
+    "load(); store(); DataCopy(Y[8], a[8], 8);": "race:warning",
+    "load(); store(); DataCopy(b, Y, 8);": "race",
+    "load(); DataCopy(Y, b, 64); PipeBarrier<PIPE_MTE3>(); DataCopy(Y, a, 64);": "",
     "load(80); store();": "past_end",
     "load(72); store();": "past_end:warning",
     "copy(); DataCopy(Y[1ull << 32], a, 64); DataCopy(b, X[-(1ll << 30)], 64);": "past_end",
@@ -53,7 +57,7 @@ CASES = {
     "copy(); pipe.InitBuffer(more, 196352 - 2304); Tanh(b, a, 64);": "ub_overflow",
     "copy(); Abs(a, a, -1);": "bad_count",
     "copy(); DataCopy(a, X, -8);": "bad_count",
-    "copy(); pipe.InitBuffer(more, 0);": "bad_count",
+    "copy(); pipe.InitBuffer(more, 0);": "bad_count:warning",
     "copy(); for (;;) DataCopy(a, X, 0);": "bad_count",
     "copy(); DataCopy(a, X, 9);": "misaligned",
     "copy(); Abs(b[1], a, 8);": "misaligned",
@@ -69,9 +73,9 @@ CASES = {
     "load(); Add(a, a, a, 256); store();": "",
     "copy(); b.GetValue(0);": "uninitialized",
     "DataCopy(a, W, 64); store();": "uninitialized",
-    "load(); SetAtomicAdd<float>(); store();": "uninitialized",
+    "load(); SetAtomicAdd<float>(); store();": "uninitialized state",
     "copy(); in.DeQue<float>();": "queue",
-    "copy(); in.AllocTensor<float>();": "queue",
+    "copy(); in.AllocTensor<float>();": "queue:warning",
     "copy(); auto t = in.AllocTensor<float>(); in.AllocTensor<float>(); in.FreeTensor(t);": "queue",
     "copy(); auto t = in.AllocTensor<float>(); in.FreeTensor(t); Abs(t, a, 8);": "queue",
     "copy(); other.AllocTensor<float>();": "queue",
@@ -194,7 +198,7 @@ def test_both_engines_report_the_same(changes):
     other = tiling.simulate(plan, fields=fields, compare=False)
 
     def facts(result):
-        return [{**finding.to_dict(), "message": ""} for finding in result.findings]
+        return [{**finding.to_dict(), "message": "", "file": "", "line": 0} for finding in result.findings]
 
     assert bool(own.findings) == bool(changes)
     assert (facts(own), own.stats) == (facts(other), other.stats)

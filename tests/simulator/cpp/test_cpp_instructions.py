@@ -185,8 +185,8 @@ BY_HAND = {
     "Abs(O, P, 64, 1, {1, 2, 8, 8});": lambda p, q: np.abs(p[:128].reshape(8, 16)[:, :8]),
     "Add(O, P, O, 64, 4, {1, 1, 1, 0, 8, 0});": lambda p, q: p[:256].reshape(4, 64).sum(0),
     "SetMaskCount(); SetVectorMask<float, MaskMode::COUNTER>(100);"
-    "Abs<float, false>(O, P, MASK_PLACEHOLDER, 1, {});": lambda p, q: np.abs(p[:100]),
-    "SetMaskCount(); Copy(O, P, 72, 3, {1, 1, 9, 0});": lambda p, q: np.tile(p[:72], 3),
+    "Abs<float, false>(O, P, MASK_PLACEHOLDER, 1, {}); SetMaskNorm();": lambda p, q: np.abs(p[:100]),
+    "SetMaskCount(); Copy(O, P, 72, 3, {1, 1, 9, 0}); SetMaskNorm();": lambda p, q: np.tile(p[:72], 3),
     "Copy(O, P, 16, 3, {1, 1, 2, 0});": lambda p, q: np.tile(p[:16], 3),
     "CompareScalar(r, P, 0.f, CMPMODE::GT, 64);"
     "Select(O, r, Q, 7.f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);": lambda p, q: np.where(p > 0, q, 7)[:64],

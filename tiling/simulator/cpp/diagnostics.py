@@ -2,7 +2,7 @@
 
 import re
 
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 
 _SHOWN_LINES = 12
 _UNKNOWN_NAME = re.compile(
@@ -11,6 +11,30 @@ _UNKNOWN_NAME = re.compile(
     r"|'(?:\w+ )?AscendC::.*' has no member named '(\w+)'"
 )
 _LISTED = "docs/cpp-engine.md lists what it has"
+
+
+# The kinds of kernel that the stand-in does not run, by the names that give them away.
+_OTHER_APIS = {
+    "the register API": r"MicroAPI|Reg|RegTensor|MaskReg|__VEC_SCOPE__|__local_mem__|"
+    r"__simd_(vf|callee)__|VF_CALL|asc_vf_call|atvoss",
+    "SIMT": r"Simt|__simt_(vf|callee)__|LAUNCH_BOUND|__launch_bounds__|threadIdx|blockIdx|dim3",
+    "the cube unit": r"Mmad\w*|[mM]atmul\w*|Fixpipe\w*|LoadData\w*|Nd2NzParams|TCubeTiling|"
+    r"__cube__|__c(buf|a|b|c)__|CubeFormat|(?<=')(A|B|CO?)[12](?=')",
+}
+
+
+def missing_header(output: str) -> str | None:
+    missing = re.search(r"fatal error: ([\w./+-]+): No such file", output)
+    return missing[1] if missing else None
+
+
+def undefined_dtype(output: str) -> TilingError | None:
+    """In an #if, an undefined macro counts as 0, which is DT_FLOAT."""
+    tested = re.search(r"""([^/\n]*?:\d+):\d+: warning: ["']ORIG_(DTYPE_\w+)["'] is not defined""", output)
+    if not tested:
+        return None
+    reason = f"{tested[1]} tests ORIG_{tested[2]}, which names no tensor among the entry's parameters"
+    return TilingError("defines", f"{reason}; give it a dtype, such as {tested[2]}=float16")
 
 
 def compile_error(output: str) -> TilingError:
@@ -23,6 +47,13 @@ def compile_error(output: str) -> TilingError:
     quoted = [line for line in quoted if re.match(r"\s*\d*\s\|", line) or ": " not in error]
     shown = "\n".join([error, *quoted, *causes[-1:] * ("/standin/" in error)][:_SHOWN_LINES])
 
+    for kind, names in _OTHER_APIS.items():
+        if used := re.search(rf"\b({names})\b", "\n".join([error.partition("error: ")[2], *quoted])):
+            return Unsupported(
+                "source", f"it uses {kind} ({used[0]}), which the stand-in does not run\n{shown}"
+            )
+    if field := re.search("static assertion failed: (the struct has no .*|a field that is .*)", error):
+        return TilingError("args", field[1])
     if missing := re.search(r"fatal error: (.*): No such file", error):
         reason = f"{missing[1]} is neither beside the source nor one of the stand-in's headers"
         return TilingError("include_dirs", f"{reason}; add the folder that holds it\n{shown}")

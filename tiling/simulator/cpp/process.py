@@ -1,36 +1,57 @@
-"""Runs a built kernel in a child process, and reads back what it did."""
+"""Runs a built kernel in a child process."""
 
-import re
 import signal
 import struct
 import subprocess
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
-from tiling.core.arrays import array_shape, numpy_dtype
+from platform_profiles import Platform
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
-from tiling.simulator import traffic
+from tiling.simulator.arguments import Binding
 from tiling.simulator.cpp import compiler, sources
-from tiling.simulator.cpp.entries import Argument, Entry, arguments_of
-from tiling.simulator.faults import place
-from tiling.simulator.launch import Launch, Outcome
-from tiling.simulator.traffic import Region
+from tiling.simulator.cpp.entries import Entry, bind_launch
+from tiling.simulator.cpp.report import Report, Site
+from tiling.simulator.launch import KernelStopped, Launch, Outcome
 
 DEFAULT_SECONDS = 60.0
 _LONGEST_SECONDS = 10**6
 _GRACE_SECONDS = 120  # the child times its own run; this covers its reading of the tensors
-_ROLES = ("input", "output", "workspace")
-_ACCUMULATES = 2  # in the log's `writes` column: a store under SetAtomicAdd and its like
-_CAUSES = {
-    signal.SIGSEGV: "an access through a bad pointer, or a stack overflow",
-    signal.SIGFPE: "an integer division by zero",
-    signal.SIGABRT: "abort or a failed assert",
-}
+# As the enums of standin/runtime/launch.h have them.
+_ROLES = {"input": 0, "output": 1, "partial": 1, "workspace": 2, "inout": 3, "tiling": 4}
+_KINDS = ("absent", "tensor", "list", "number")
+_VECTOR_ONLY, _UNDECLARED = 0, -1  # task types
+
+
+class Settings(NamedTuple):
+    """A launch, but for its arguments. A plan's struct must be the very one that the kernel reads."""
+
+    platform: Platform
+    block_dim: int
+    tiling_key: int
+    auto_sync: bool = True
+    time_limit: float | None = None
+    trace: int | None = None
+    from_plan: bool = False
+
+    @staticmethod
+    def of(launch: Launch) -> "Settings":
+        return Settings(
+            launch.platform,
+            launch.block_dim,
+            launch.tiling_key,
+            launch.auto_sync,
+            launch.time_limit,
+            launch.trace,
+            True,
+        )
+
+    @property
+    def seconds(self) -> float:
+        return min(self.time_limit or DEFAULT_SECONDS, _LONGEST_SECONDS)
 
 
 @dataclass(frozen=True)
@@ -39,134 +60,121 @@ class Kernel:
     library: Path
     symbol: str
     buffer_names: Mapping[str, str]
+    text: bytes = field(default=b"", repr=False)  # that the library is built from
+    lines: dict[int, Site] = field(default_factory=dict, repr=False, compare=False)  # of addresses, so far
 
     def run(self, launch: Launch) -> Outcome:
-        arguments = arguments_of(self.entry, launch)
-        regions = _regions(launch, arguments)
-        seconds = min(launch.time_limit or DEFAULT_SECONDS, _LONGEST_SECONDS)
+        return self.launch(bind_launch(self.entry, launch), Settings.of(launch))
+
+    def launch(self, binding: Binding, settings: Settings, keys: Sequence[int] = ()) -> Outcome:
+        """If the kernel reads an unset variable, a second run with zeros shows whether that matters."""
+        first, unset = self._attempt(binding, settings, keys)
+        if unset:
+            with sources.scratch() as folder:
+                zeroed = replace(
+                    self, library=compiler.shared_library(self.text, folder, zeroed=True), lines={}
+                )
+            first = _with_unset(first, zeroed._attempt(binding, settings, keys)[0], unset)
+        if isinstance(first, KernelStopped):
+            raise first
+        return first
+
+    def _attempt(
+        self, binding: Binding, settings: Settings, keys: Sequence[int]
+    ) -> tuple[Outcome | KernelStopped, dict[Site, int]]:
+        """The result, and the sizes of the unset variables that were read at each line."""
         with sources.scratch() as folder:
             command = [str(compiler.runner(folder)), str(self.library), self.symbol]
             with open(folder / "launch", "wb") as file:
-                file.writelines(_launch_file(launch, regions, arguments, seconds))
-            _execute(command, folder, seconds)
-            outputs = _outputs(folder / "outputs", launch)
-            log = traffic.as_log(np.fromfile(folder / "accesses", np.int64))
-            counts, *faults = self._lines(folder / "report")
-            trace = self._lines(folder / "trace")
-        findings = _traffic_findings(log, regions, launch) + list(map(_finding, faults))
-        counted = zip(
-            ("vector_instructions", "scalar_accesses"), map(_number, counts.split("\t")), strict=True
-        )
-        return Outcome(outputs, findings, traffic.statistics(log) | dict(counted), trace)
-
-    def _lines(self, path: Path) -> list[str]:
-        """The runtime knows a buffer by the line of its InitBuffer, in angle brackets."""
-        text = path.read_text(encoding="utf-8", errors="replace")
-        named = re.sub(
-            r"<([^<>\n]+:\d+)>", lambda m: self.buffer_names.get(m[1], f"the buffer of {m[1]}"), text
-        )
-        return named.split("\n")[:-1]
+                file.writelines(_launch_file(binding, settings, self.entry))
+            status = _execute(command, folder, settings.seconds)
+            if not (folder / "report").exists():
+                cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+                return KernelStopped(
+                    "source",
+                    f"the kernel ended the process, with {cause}",
+                    sources.users_path(self.entry.file),
+                    self.entry.line,
+                ), {}
+            report = Report(folder, self.entry, self.library, self.buffer_names, self.lines)
+            return report.stop(settings.seconds) or report.outcome(binding, settings, keys), report.unset()
 
 
-def _regions(launch: Launch, arguments: list[Argument]) -> list[Region]:
-    names = {
-        first + i: name if size == 1 else f"{name}[{i}]"
-        for name, first, size in arguments
-        for i in range(size)
-    }
-    specs = [
-        *(("input", spec) for spec in launch.input_specs),
-        *(("output", spec) for spec in launch.output_specs),
-    ]
-    regions = [
-        Region(names[i], role, spec.nbytes, spec.dtype.itemsize) for i, (role, spec) in enumerate(specs)
-    ]
-    return [*regions, Region("workspace", "workspace", launch.workspace_bytes, 1)]
+def _behaviour(result: Outcome | KernelStopped) -> object:
+    if isinstance(result, KernelStopped):
+        return result.argument, result.finding.line
+    return (
+        [output.tobytes() for output in result.outputs],
+        result.stats,
+        [(f.code, f.line) for f in result.findings],
+    )
 
 
-def _launch_file(
-    launch: Launch, regions: list[Region], arguments: list[Argument], seconds: float
-) -> Iterator[Any]:
+def _with_unset(
+    first: Outcome | KernelStopped, zeroed: Outcome | KernelStopped, unset: dict[Site, int]
+) -> Outcome | KernelStopped:
+    """A value of one or two bytes may be the pattern by chance, so it counts only if it matters."""
+    matters = _behaviour(first) != _behaviour(zeroed)
+    sites = [site for site, size in unset.items() if matters or size >= 4]
+    result = first if isinstance(zeroed, KernelStopped) else zeroed
+    if not sites:
+        return result
+    text = "a variable is read before it is set" + ", and its value changes what the kernel does" * matters
+    text += f"\nat {', '.join(map(str, sites[:3]))}"
+    if isinstance(result, KernelStopped):
+        note = f"{result.reason}; before that, {text}".replace("\n", " ")
+        return KernelStopped(result.argument, note, *sites[0])
+    finding = Finding(
+        "uninitialized", "error" if matters else "warning", text, file=sites[0].file, line=sites[0].line
+    )
+    # A bool that is read unset is reported as it happens, and only in the first run.
+    known = [f for f in first.findings if f.instruction == "a bool"] if isinstance(first, Outcome) else []
+    others = [f for f in result.findings if f not in known]
+    return replace(result, findings=(known or [finding]) + others)
+
+
+def _launch_file(binding: Binding, settings: Settings, entry: Entry) -> Iterator[Any]:
     """The bytes that read_launch in standin/runtime/launch.h takes."""
 
     def numbers(*values: int) -> bytes:
         return struct.pack(f"={len(values)}Q", *(value % 2**64 for value in values))
 
-    def sized(data: bytes) -> bytes:
+    def sized(text: str) -> bytes:
+        data = text.encode(errors="replace")
         return numbers(len(data)) + data
 
-    chip, traced = launch.platform, -1 if launch.trace is None else launch.trace
-    yield sized(" ".join(chip.name.split()).encode(errors="replace"))
-    yield numbers(chip.arch, chip.cores, chip.ub_bytes, chip.has_datacopypad)
-    yield numbers(launch.block_dim, launch.tiling_key, traced, max(round(seconds * 1000), 1))
-    yield sized(launch.tiling_data) + numbers(len(regions))
-    shapes = [*(spec.shape for spec in (*launch.input_specs, *launch.output_specs)), ()]
-    for index, (region, shape) in enumerate(zip(regions, shapes, strict=True)):
-        yield sized(region.name.encode())
-        yield numbers(_ROLES.index(region.role), region.nbytes, region.itemsize, len(shape), *shape)
-        if region.role == "input":
-            yield launch.inputs[index].reshape(-1).view(np.uint8)
-    yield numbers(len(arguments), *(number for _, first, size in arguments for number in (first, size)))
+    chip, has_values = settings.platform, binding.has_values
+    yield sized(chip.name) + numbers(chip.arch, chip.cores, chip.ub_bytes, chip.has_datacopypad)
+    yield numbers(settings.block_dim, settings.tiling_key, -1 if settings.trace is None else settings.trace)
+    yield numbers(max(round(settings.seconds * 1000), 1), settings.auto_sync, has_values, settings.from_plan)
+    yield numbers(
+        binding.workspace, binding.user_workspace, _VECTOR_ONLY if entry.is_vector_only else _UNDECLARED
+    )
+    yield numbers(len(binding.tensors))
+    for name, role, spec, values in binding.tensors:
+        yield sized(name) + numbers(
+            _ROLES[role], spec.nbytes, spec.dtype.itemsize, has_values or values is not None
+        )
+        yield numbers(len(spec.shape), *spec.shape)
+        if values is not None:
+            yield values.reshape(-1).view("u1")
+    yield numbers(len(binding.arguments))
+    for argument in binding.arguments:
+        yield sized(argument.name) + numbers(
+            _KINDS.index(argument.kind), len(argument.tensors), *argument.tensors
+        )
+        yield numbers(len(argument.numbers))
+        for value in argument.numbers:
+            yield struct.pack("=Qd", 2, value) if isinstance(value, float) else numbers(value < 0, value)
 
 
-def _execute(command: list[str], folder: Path, seconds: float) -> None:
+def _execute(command: list[str], folder: Path, seconds: float) -> int:
     try:
         # What a kernel prints goes to standard error, so that it cannot mix with a result.
-        status = subprocess.run(
+        return subprocess.run(
             command, cwd=folder, stdin=subprocess.DEVNULL, stdout=2, timeout=seconds + _GRACE_SECONDS
         ).returncode
     except subprocess.TimeoutExpired:
-        status = -signal.SIGALRM
-    notes = {
-        name: (folder / name).read_text(encoding="utf-8", errors="replace")
-        for name in ("refusal", "position")
-        if (folder / name).exists()
-    }
-    position = notes.get("position", "")
-    if "refusal" in notes:
-        raise TilingError(*notes["refusal"].split("\t", 1))
-    if status == -signal.SIGALRM:
-        reason = f"the kernel was stopped after {seconds:g} s{position}"
-        raise TilingError("time_limit", f"{reason}; look for an endless loop, or raise the limit")
-    if status < 0:
-        cause = next(
-            (text for number, text in _CAUSES.items() if number == -status), signal.strsignal(-status)
-        )
-        raise TilingError("source", f"the kernel crashed{position}: {cause}")
-    if status or not (folder / "report").exists():
-        raise TilingError("source", f"the kernel ended the process, with exit status {status}")
-
-
-def _outputs(path: Path, launch: Launch) -> list[Any]:
-    outputs, offset = [], 0
-    for spec in launch.output_specs:
-        data = np.fromfile(path, np.uint8, spec.nbytes, offset=offset)
-        outputs.append(data.view(numpy_dtype(spec.dtype)).reshape(array_shape(spec)))
-        offset += spec.nbytes
-    return outputs
-
-
-def _traffic_findings(log: Any, regions: list[Region], launch: Launch) -> list[Finding]:
-    """Atomic stores fill gaps and can overrun, but they are meant to meet."""
-    atomic, clashes = log["writes"] == _ACCUMULATES, ("overlap", "race")
-    log["writes"][atomic] = 1
-    found = traffic.findings(log, regions, launch.platform)
-    if not atomic.any():
-        return found
-    plain = traffic.findings(log[~atomic], regions, launch.platform)
-    return [f for f in found if f.code not in clashes] + [f for f in plain if f.code in clashes]
-
-
-def _number(text: str) -> int:
-    return int(text.replace(",", ""))
-
-
-def _finding(line: str) -> Finding:
-    code, instruction, text, site, *numbers = line.split("\t")
-    core, loop, size, elements, count = (None if text == "-1" else _number(text) for text in numbers)
-    where = place(f"{instruction} ({site})" if site else instruction, core, loop)
-    again = f", and {count - 1:,} more times" if count and count > 1 else ""
-    amounts: dict[str, Any] = {"bytes": size, "elements": elements or None, "count": count}
-    return Finding(
-        code, "error", f"{text}\n{where}{again}", core=core, loop=loop, instruction=instruction, **amounts
-    )
+        raise TilingError(
+            "time_limit", f"the kernel was stopped after {seconds + _GRACE_SECONDS:g} s"
+        ) from None

@@ -25,9 +25,20 @@ def scratch() -> Iterator[Path]:
         raise TilingError("engine", f"cannot build and run in a temporary folder: {error}") from None
 
 
+def is_path(source: Any) -> bool:
+    return isinstance(source, os.PathLike) or (
+        isinstance(source, str) and "\n" not in source and "__global__" not in source
+    )
+
+
+def users_path(path: str) -> str:
+    """The name that the user knows a file by."""
+    return os.path.normpath(path).removeprefix(f"{_FOLDER}/")
+
+
 def place(source: Any, folder: Path) -> list[str]:
     """The translation units of a path, a text, or a mapping of relative paths to texts."""
-    if isinstance(source, str) and ("\n" in source or "__global__" in source):
+    if isinstance(source, str) and not is_path(source):
         source = {"kernel.cpp": source}
     if isinstance(source, str | os.PathLike):
         if not os.path.isfile(source):

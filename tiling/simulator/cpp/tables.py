@@ -13,7 +13,7 @@ from tiling.simulator.launch import POISON
 from tiling.simulator.numpy.copies import RUNAWAY_COPIES
 from tiling.simulator.numpy.engine import TRACE_LINES
 
-# The log of GM accesses takes 80 B for each, and an endless loop would fill memory before its time is up.
+# The log of GM accesses takes 88 B for each, and an endless loop would fill memory before its time is up.
 MAX_ACCESSES = 2**23
 ELEMENT_TYPES = [dtype for dtype in dtypes.ALL if dtype != dtypes.COMPLEX128]
 
@@ -64,7 +64,8 @@ def _rules() -> Iterator[tuple[str, int, Any, tuple[int, ...]]]:
     for name, entry in instructions.INSTRUCTIONS.items():
         for arch, types in entry.dtypes.items():
             flags = entry.in_place, bool(entry.whole_repeats), arch in entry.scratch, False
-            yield name, arch, types, (*flags, (entry.max_repeats or {}).get(arch, 0))
+            yield name, arch, types, (*flags, (entry.max_repeats or {}).get(arch, 0), entry.per_cycle or 0, 1)
     for name, rules in HANDWRITTEN.items():
         for arch, types in () if name in instructions.INSTRUCTIONS else rules.dtypes.items():
-            yield name, arch, types, (rules.in_place, False, arch in rules.scratch, rules.temporary, 0)
+            flags = rules.in_place, False, arch in rules.scratch, rules.temporary
+            yield name, arch, types, (*flags, 0, rules.per_cycle, rules.steps)

@@ -1,4 +1,4 @@
-// The vendor's build turns these macros into a plain struct for the kernel. The engine does so from the plan.
+// The vendor's build turns these macros into a plain struct for the kernel. The engine does so too.
 #pragma once
 
 #include "kernel_operator.h"

@@ -8,40 +8,40 @@
 
 namespace AscendC {
 
-#define STANDIN_UNARY(Name)                                                                       \
-    template <class T>                                                                            \
-    void Name(standin::Local<T> dst, standin::Local<T> src, const int32_t& count, STANDIN_SITE) { \
-        standin::lanewise(site, #Name, dst.at, {src.at}, count);                                  \
-    }                                                                                             \
-    template <class T, bool isSetMask = true>                                                     \
-    void Name(standin::Local<T> dst, standin::Local<T> src, standin::Mask mask, uint8_t repeats,  \
-              const UnaryRepeatParams& p, STANDIN_SITE) {                                         \
-        standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)},              \
-                          {mask, repeats, isSetMask});                                            \
+// Further template arguments choose among the chip's approximations, which the stand-in does not have.
+#define STANDIN_UNARY(Name)                                                                            \
+    template <class T, auto...>                                                                        \
+    void Name(standin::Local<T> dst, standin::Local<T> src, int32_t count, STANDIN_SITE) {             \
+        standin::lanewise(site, #Name, dst.at, {src.at}, count);                                       \
+    }                                                                                                  \
+    template <class T, bool isSetMask = true, auto...>                                                 \
+    void Name(standin::Local<T> dst, standin::Local<T> src, standin::Mask mask, standin::Byte repeats, \
+              const UnaryRepeatParams& p, STANDIN_SITE) {                                              \
+        standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)},                   \
+                          {mask, repeats, isSetMask});                                                 \
     }
 
 #define STANDIN_BINARY(Name, Source, ...)                                                                    \
-    template <__VA_ARGS__>                                                                                   \
+    template <__VA_ARGS__, auto...>                                                                          \
     void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
-              const int32_t& count, STANDIN_SITE) {                                                          \
+              int32_t count, STANDIN_SITE) {                                                                 \
         standin::lanewise(site, #Name, dst.at, {src0.at, src1.at}, count);                                   \
     }                                                                                                        \
-    template <__VA_ARGS__, bool isSetMask = true>                                                            \
+    template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \
     void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
-              standin::Mask mask, uint8_t repeats, const BinaryRepeatParams& p, STANDIN_SITE) {              \
+              standin::Mask mask, standin::Byte repeats, const BinaryRepeatParams& p, STANDIN_SITE) {        \
         standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src0), STANDIN_STRIDED(src1)}, \
                           {mask, repeats, isSetMask});                                                       \
     }
 
 #define STANDIN_WITH_SCALAR(Name, Source, Value, ...)                                                        \
-    template <__VA_ARGS__, bool isSetMask = true>                                                            \
-    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, const int32_t& count,          \
-              STANDIN_SITE) {                                                                                \
+    template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \
+    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, int32_t count, STANDIN_SITE) { \
         standin::lanewise(site, #Name, dst.at, {src.at, standin::scalar(value)}, count);                     \
     }                                                                                                        \
-    template <__VA_ARGS__, bool isSetMask = true>                                                            \
+    template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \
     void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, standin::Mask mask,            \
-              uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {                                   \
+              standin::Byte repeats, const UnaryRepeatParams& p, STANDIN_SITE) {                             \
         standin::lanewise(site, #Name, STANDIN_STRIDED(dst), {STANDIN_STRIDED(src), standin::scalar(value)}, \
                           {mask, repeats, isSetMask});                                                       \
     }
@@ -49,6 +49,7 @@ namespace AscendC {
 STANDIN_UNARY(Abs)
 STANDIN_UNARY(Exp)
 STANDIN_UNARY(Ln)
+STANDIN_UNARY(Neg)
 STANDIN_UNARY(Not)
 STANDIN_UNARY(Reciprocal)
 STANDIN_UNARY(Relu)
@@ -62,27 +63,89 @@ STANDIN_BINARY(Min, T, class T)
 STANDIN_BINARY(Mul, T, class T)
 STANDIN_BINARY(Or, T, class T)
 STANDIN_BINARY(Sub, T, class T)
+STANDIN_BINARY(AbsSub, T, class T)
+STANDIN_BINARY(AddRelu, T, class T)
+STANDIN_BINARY(FusedAbsSub, T, class T)
+STANDIN_BINARY(FusedMulAdd, T, class T)
+STANDIN_BINARY(FusedMulAddRelu, T, class T)
+STANDIN_BINARY(MulAddRelu, T, class T)
+STANDIN_BINARY(Prelu, T, class T)
+STANDIN_BINARY(SubRelu, T, class T)
+STANDIN_BINARY(AddReluCast, U, class T, class U)
+STANDIN_BINARY(ExpSub, U, class T, class U)
+STANDIN_BINARY(FusedExpSub, U, class T, class U)
+STANDIN_BINARY(MulCast, U, class T, class U)
+STANDIN_BINARY(SubReluCast, U, class T, class U)
 STANDIN_BINARY(MulAddDst, U, class T, class U)
 STANDIN_WITH_SCALAR(Adds, T, standin::Scalar<T>, class T)
 STANDIN_WITH_SCALAR(Maxs, T, standin::Scalar<T>, class T)
 STANDIN_WITH_SCALAR(Mins, T, standin::Scalar<T>, class T)
 STANDIN_WITH_SCALAR(Muls, T, standin::Scalar<T>, class T)
-STANDIN_WITH_SCALAR(LeakyRelu, T, const T&, class T)
-STANDIN_WITH_SCALAR(ShiftLeft, T, const T&, class T)
-STANDIN_WITH_SCALAR(ShiftRight, T, const T&, class T)
+STANDIN_WITH_SCALAR(LeakyRelu, T, standin::Scalar<T>, class T)
+STANDIN_WITH_SCALAR(ShiftLeft, T, standin::Scalar<T>, class T)
+STANDIN_WITH_SCALAR(ShiftRight, T, standin::Scalar<T>, class T)
+STANDIN_WITH_SCALAR(Ands, T, standin::Scalar<T>, class T)
+STANDIN_WITH_SCALAR(Divs, T, standin::Scalar<T>, class T)
+STANDIN_WITH_SCALAR(Ors, T, standin::Scalar<T>, class T)
+STANDIN_WITH_SCALAR(Subs, T, standin::Scalar<T>, class T)
 STANDIN_WITH_SCALAR(Axpy, U, const U&, class T, class U)
 #undef STANDIN_UNARY
 #undef STANDIN_BINARY
 #undef STANDIN_WITH_SCALAR
 
+#if __NPU_ARCH__ == 3510
+// On the 950 the scalar may come first.
+#define STANDIN_SCALAR_FIRST(Name)                                                                   \
+    template <class T, auto...>                                                                      \
+    void Name(standin::Local<T> dst, standin::Scalar<T> value, standin::Local<T> src, int32_t count, \
+              STANDIN_SITE) {                                                                        \
+        standin::lanewise(site, #Name, dst.at, {standin::scalar(value), src.at}, count);             \
+    }
+STANDIN_SCALAR_FIRST(Adds)
+STANDIN_SCALAR_FIRST(Divs)
+STANDIN_SCALAR_FIRST(Maxs)
+STANDIN_SCALAR_FIRST(Mins)
+STANDIN_SCALAR_FIRST(Muls)
+STANDIN_SCALAR_FIRST(Subs)
+#undef STANDIN_SCALAR_FIRST
+
+template <class T, class U>
+void ShiftLeft(standin::Local<T> dst, standin::Local<T> src, standin::Local<U> places, int32_t count,
+               STANDIN_SITE) {
+    standin::lanewise(site, "ShiftLeft", dst.at, {src.at, places.template ReinterpretCast<T>().at}, count);
+}
+
+template <class T, class U>
+void ShiftRight(standin::Local<T> dst, standin::Local<T> src, standin::Local<U> places, int32_t count,
+                STANDIN_SITE) {
+    standin::lanewise(site, "ShiftRight", dst.at, {src.at, places.template ReinterpretCast<T>().at}, count);
+}
+
+template <class T, RoundMode mode>
+void Truncate(standin::Local<T> dst, standin::Local<T> src, uint32_t count, STANDIN_SITE) {
+    const char* name = mode == RoundMode::CAST_FLOOR   ? "Floor"
+                       : mode == RoundMode::CAST_CEIL  ? "Ceil"
+                       : mode == RoundMode::CAST_TRUNC ? "Trunc"
+                                                       : "Rint";
+    standin::lanewise(site, name, dst.at, {src.at}, int32_t(count));
+}
+#endif
+
+template <class T, bool isSetMask = true>
+void ShiftRight(standin::Local<T> dst, standin::Local<T> src, standin::Scalar<T> places, standin::Mask mask,
+                standin::Byte repeats, const UnaryRepeatParams& p, bool rounds, STANDIN_SITE) {
+    standin::lanewise(site, rounds ? "ShiftRightRounded" : "ShiftRight", STANDIN_STRIDED(dst),
+                      {STANDIN_STRIDED(src), standin::scalar(places)}, {mask, repeats, isSetMask});
+}
+
 template <class T>
-void Duplicate(standin::Local<T> dst, const T& value, const int32_t& count, STANDIN_SITE) {
+void Duplicate(standin::Local<T> dst, const T& value, int32_t count, STANDIN_SITE) {
     standin::lanewise(site, "Duplicate", dst.at, {standin::scalar(value)}, count);
 }
 
 template <class T, bool isSetMask = true>
-void Duplicate(standin::Local<T> dst, const T& value, standin::Mask mask, uint8_t repeats,
-               uint16_t blockStride, uint8_t repeatStride, STANDIN_SITE) {
+void Duplicate(standin::Local<T> dst, const T& value, standin::Mask mask, standin::Byte repeats,
+               uint16_t blockStride, standin::Byte repeatStride, STANDIN_SITE) {
     standin::lanewise(site, "Duplicate", {dst.at, blockStride, repeatStride}, {standin::scalar(value)},
                       {mask, repeats, isSetMask});
 }
@@ -92,6 +155,13 @@ void CreateVecIndex(LocalTensor<T> dst, const T& first, uint32_t count, STANDIN_
     standin::lanewise(site, "CreateVecIndex", dst.at, {standin::scalar(first)}, int32_t(count));
 }
 
+template <class T>
+void CreateVecIndex(standin::Local<T> dst, const T& first, standin::Mask mask, standin::Byte repeats,
+                    uint16_t blockStride, standin::Byte repeatStride, STANDIN_SITE) {
+    standin::lanewise(site, "CreateVecIndex", {dst.at, blockStride, repeatStride}, {standin::scalar(first)},
+                      {mask, repeats, true});
+}
+
 template <class T, class U>
 void Cast(standin::Local<T> dst, standin::Local<U> src, const RoundMode& mode, uint32_t count, STANDIN_SITE) {
     standin::lanewise(site, "Cast", dst.at, {src.at}, int32_t(count), int(mode));
@@ -99,27 +169,9 @@ void Cast(standin::Local<T> dst, standin::Local<U> src, const RoundMode& mode, u
 
 template <class T, class U, bool isSetMask = true>
 void Cast(standin::Local<T> dst, standin::Local<U> src, const RoundMode& mode, standin::Mask mask,
-          uint8_t repeats, const UnaryRepeatParams& p, STANDIN_SITE) {
+          standin::Byte repeats, const UnaryRepeatParams& p, STANDIN_SITE) {
     standin::lanewise(site, "Cast", STANDIN_STRIDED(dst), {STANDIN_STRIDED(src)}, {mask, repeats, isSetMask},
                       int(mode));
-}
-
-template <class T, bool isSetMask = true>
-void ReduceSum(standin::Local<T> dst, standin::Local<T> src, standin::Local<T> work, int32_t count,
-               STANDIN_SITE) {
-    standin::reduce(site, "ReduceSum", dst.at, src.at, work.at, count, false);
-}
-
-template <class T>
-void ReduceMax(standin::Local<T> dst, standin::Local<T> src, standin::Local<T> work, int32_t count,
-               bool withIndex = false, STANDIN_SITE) {
-    standin::reduce(site, "ReduceMax", dst.at, src.at, work.at, count, withIndex);
-}
-
-template <class T>
-void ReduceMin(standin::Local<T> dst, standin::Local<T> src, standin::Local<T> work, int32_t count,
-               bool withIndex = false, STANDIN_SITE) {
-    standin::reduce(site, "ReduceMin", dst.at, src.at, work.at, count, withIndex);
 }
 
 }  // namespace AscendC

@@ -11,7 +11,8 @@ enum class RoundMode : uint8_t {
     CAST_CEIL,
     CAST_ROUND,
     CAST_TRUNC,
-    CAST_ODD
+    CAST_ODD,
+    CAST_HYBRID
 };
 }
 
@@ -97,18 +98,39 @@ struct Complex {
     T real, imag;
 };
 
+// Kernels name the 8-bit and 4-bit float types in branches for other dtypes. Only copies take them.
+template <int Kind>
+struct SmallFloat {
+    uint8_t bits;
+};
+
 }  // namespace standin
 
 using half = standin::Float16<5>;
 using bfloat16_t = standin::Float16<8>;
 using float16_t = half;
 using float32_t = float;
+#define __bf16 bfloat16_t
+using hifloat8_t = standin::SmallFloat<0>;
+using fp8_e5m2_t = standin::SmallFloat<1>;
+using fp8_e4m3fn_t = standin::SmallFloat<2>;
+using fp8_e8m0_t = standin::SmallFloat<3>;
+using fp4x2_e2m1_t = standin::SmallFloat<4>;
+using fp4x2_e1m2_t = standin::SmallFloat<5>;
 using complex32 = standin::Complex<half>;
 using complex64 = standin::Complex<float>;
 
+namespace AscendC {
+struct int4b_t {
+    int8_t bits;
+};
+using ::complex32, ::complex64;
+}  // namespace AscendC
+using AscendC::int4b_t;
+
 namespace standin {
 
-// Each has the name of its dtype in the instruction table.
+// Each but the last two has the name of its dtype in the instruction table.
 enum class Type : uint8_t {
     float16_,
     bfloat16_,
@@ -125,6 +147,8 @@ enum class Type : uint8_t {
     bool_,
     complex32_,
     complex64_,
+    int4_,
+    other_,
 };
 
 template <class T>
@@ -137,19 +161,22 @@ constexpr Type classify() {
     else if constexpr (std::is_same_v<T, float>) return Type::float32_;
     else if constexpr (std::is_same_v<T, double>) return Type::float64_;
     else if constexpr (std::is_same_v<T, complex32>) return Type::complex32_;
-    else {
-        static_assert(std::is_same_v<T, complex64>, "the stand-in has no tensors of this element type");
-        return Type::complex64_;
-    }
+    else if constexpr (std::is_same_v<T, complex64>) return Type::complex64_;
+    else return std::is_same_v<T, int4b_t> ? Type::int4_ : Type::other_;
+}
+
+template <class T>
+constexpr int64_t bytes_of(uint64_t count) {
+    return std::is_same_v<T, int4b_t> ? count / 2 : count * sizeof(T);
 }
 
 template <class T>
 constexpr Type type_of = classify<std::remove_cv_t<T>>();
 
 template <class T>
-uint64_t to_bits(const T& value) {
+uint64_t to_bits(T value) {
     uint64_t bits = 0;
-    __builtin_memcpy(&bits, &value, sizeof(T));
+    __builtin_memcpy(&bits, &value, sizeof(T) < 8 ? sizeof(T) : 8);
     return bits;
 }
 

@@ -6,6 +6,8 @@
 namespace AscendC {
 
 enum class TPosition : int32_t { GM, VECIN = 9, VECOUT, VECCALC, LCM = VECCALC, MAX = 16 };
+enum class Hardware : uint8_t { GM, UB };
+enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC };
 using QuePosition = TPosition;
 using TEventID = int8_t;
 
@@ -20,6 +22,7 @@ enum class HardEvent : uint8_t {
     STANDIN_EVENTS(S, MTE3),
 #undef STANDIN_EVENTS
     V_V = PIPE_V * 8 + PIPE_V,
+    MAX = 63,
 };
 
 enum class CMPMODE : uint8_t { LT, GT, EQ, LE, GE, NE };
@@ -31,16 +34,62 @@ enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACH
 enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4 };
 enum class CacheRwMode { READ = 1, WRITE, RW };
 
-constexpr uint64_t MASK_PLACEHOLDER = 0;
-constexpr uint32_t ONE_BLK_SIZE = 32;
-constexpr uint16_t ONE_REPEAT_BYTE_SIZE = 256;
-constexpr uint8_t MAX_REPEAT_TIMES = 255;
-constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1;
-constexpr uint8_t DEFAULT_REPEAT_STRIDE = 8;
+enum class ReduceType { SUM, MAX, MIN };
+enum class PaddingMode : uint8_t { Normal, Compact };
+enum class GatherMaskMode : uint8_t { VERSION_V1, VERSION_V2 };
+enum class MemDsbT { ALL, DDR, UB, SEQ };
+
+constexpr uint64_t MASK_PLACEHOLDER = 0, MASK_PLACEHOLDER_LIST[2] = {}, FULL_MASK = ~0ull;
+constexpr uint16_t ONE_BLK_SIZE = 32, ONE_REPEAT_BYTE_SIZE = 256;
+constexpr uint8_t MAX_REPEAT_TIMES = 255, DEFAULT_REPEAT_STRIDE = 8, DEFAULT_DATA_COPY_STRIDE = 0;
+constexpr int32_t DEFAULT_BLK_NUM = 8, DEFAULT_BLK_STRIDE = 1, DEFAULT_C0_SIZE = 32, BLOCK_CUBE = 16;
+constexpr uint8_t HALF_DEFAULT_REPEAT_STRIDE = 4, ONE_FOURTH_DEFAULT_REPEAT_STRIDE = 2, ONE_BYTE_BIT_SIZE = 8;
+constexpr uint8_t B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B16_DATA_NUM_PER_BLOCK = 16,
+                  B32_DATA_NUM_PER_BLOCK = 8;
+constexpr int32_t B16_DATA_NUM_PER_REPEAT = 128, B32_DATA_NUM_PER_REPEAT = 64, BRCB_BROADCAST_NUMBER = 8;
+constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_HALF_SIZE = 128,
+                   ONE_REPEAT_FLOAT_SIZE = 64;
+constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 2201 ? 192 : __NPU_ARCH__ > 3000 ? 248 : 256) * 1024;
+constexpr uint32_t TMP_UB_SIZE = 8192, TMP_UB_OFFSET = (__NPU_ARCH__ == 2201 ? 184 : 248) * 1024;
+constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = TMP_UB_OFFSET, VECTOR_REG_WIDTH = 256;
+
+struct ShapeInfo {
+    ShapeInfo() {}
+    ShapeInfo(uint8_t rank, const uint32_t sizes[], DataFormat format = DataFormat::ND)
+        : ShapeInfo(rank, sizes, rank, sizes, format) {}
+    ShapeInfo(uint8_t rank, const uint32_t sizes[], uint8_t originalRank, const uint32_t original[],
+              DataFormat format)
+        : shapeDim(rank), originalShapeDim(originalRank), dataFormat(format) {
+        for (int i = 0; i < rank && i < 8; ++i) shape[i] = sizes[i];
+        for (int i = 0; i < originalRank && i < 8; ++i) originalShape[i] = original[i];
+    }
+    uint8_t shapeDim = 0, originalShapeDim = 0;
+    uint32_t shape[8] = {}, originalShape[8] = {};
+    DataFormat dataFormat = DataFormat::ND;
+};
+
+struct TQueConfig {
+    bool nd2nz = false, nz2nd = false, scmBlockGroup = false;
+    uint32_t bufferLen = 0, bufferNumber = 0, consumerSize = 0;
+    TPosition consumer[8] = {};
+    bool enableStaticEvtId = false, enableLoopQueue = false;
+};
+
+struct GatherRepeatParams {
+    constexpr GatherRepeatParams() {}
+    constexpr GatherRepeatParams(uint8_t block, uint8_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
+    uint8_t dstBlkStride = 1, dstRepStride = 8;
+};
+
+struct LoopModeParams {
+    uint32_t loop1Size = 0, loop2Size = 0;
+    uint64_t loop1SrcStride = 0, loop1DstStride = 0, loop2SrcStride = 0, loop2DstStride = 0;
+};
+enum class DataCopyMVType : uint8_t { UB_TO_OUT, OUT_TO_UB };
 
 struct DataCopyParams {
-    DataCopyParams() {}
-    DataCopyParams(uint16_t count, uint16_t length, uint16_t src, uint16_t dst)
+    constexpr DataCopyParams() {}
+    constexpr DataCopyParams(uint16_t count, uint16_t length, uint16_t src, uint16_t dst)
         : blockCount(count), blockLen(length), srcStride(src), dstStride(dst) {}
     uint16_t blockCount = 1, blockLen = 0;
     union {
@@ -53,8 +102,8 @@ struct DataCopyParams {
 
 struct DataCopyExtParams {
     using Gap = std::conditional_t<__NPU_ARCH__ == 3510, int64_t, uint32_t>;
-    DataCopyExtParams() {}
-    DataCopyExtParams(uint16_t count, uint32_t length, Gap src, Gap dst, uint32_t reserved)
+    constexpr DataCopyExtParams() {}
+    constexpr DataCopyExtParams(uint16_t count, uint32_t length, Gap src, Gap dst, uint32_t reserved)
         : blockCount(count), blockLen(length), srcStride(src), dstStride(dst), rsv(reserved) {}
     uint16_t blockCount = 1;
     uint32_t blockLen = 0;
@@ -64,8 +113,8 @@ struct DataCopyExtParams {
 
 template <class T>
 struct DataCopyPadExtParams {
-    DataCopyPadExtParams() {}
-    DataCopyPadExtParams(bool pad, uint8_t left, uint8_t right, T value)
+    constexpr DataCopyPadExtParams() {}
+    constexpr DataCopyPadExtParams(bool pad, uint8_t left, uint8_t right, T value)
         : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
     bool isPad = false;
     uint8_t leftPadding = 0, rightPadding = 0;
@@ -73,8 +122,8 @@ struct DataCopyPadExtParams {
 };
 
 struct DataCopyPadParams {
-    DataCopyPadParams() {}
-    DataCopyPadParams(bool pad, uint8_t left, uint8_t right, uint64_t bits)
+    constexpr DataCopyPadParams() {}
+    constexpr DataCopyPadParams(bool pad, uint8_t left, uint8_t right, uint64_t bits)
         : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(bits) {}
     bool isPad = false;
     uint8_t leftPadding = 0, rightPadding = 0;
@@ -82,24 +131,26 @@ struct DataCopyPadParams {
 };
 
 struct CopyRepeatParams {
-    CopyRepeatParams() {}
-    CopyRepeatParams(uint16_t dst, uint16_t src, uint16_t dstRepeat, uint16_t srcRepeat)
+    constexpr CopyRepeatParams() {}
+    constexpr CopyRepeatParams(uint16_t dst, uint16_t src, uint16_t dstRepeat, uint16_t srcRepeat)
         : dstStride(dst), srcStride(src), dstRepeatSize(dstRepeat), srcRepeatSize(srcRepeat) {}
     uint16_t dstStride = 0, srcStride = 0, dstRepeatSize = 8, srcRepeatSize = 8;
 };
 
 struct UnaryRepeatParams {
-    UnaryRepeatParams() {}
-    UnaryRepeatParams(uint16_t dst, uint16_t src, uint8_t dstRepeat, uint8_t srcRepeat)
+    constexpr UnaryRepeatParams() {}
+    constexpr UnaryRepeatParams(uint16_t dst, uint16_t src, uint8_t dstRepeat, uint8_t srcRepeat)
         : dstBlkStride(dst), srcBlkStride(src), dstRepStride(dstRepeat), srcRepStride(srcRepeat) {}
     uint16_t dstBlkStride = 1, srcBlkStride = 1;
     uint8_t dstRepStride = 8, srcRepStride = 8;
+    uint32_t blockNumber = 8;
+    bool repeatStrideMode = false, strideSizeMode = false, halfBlock = false;
 };
 
 struct BinaryRepeatParams {
-    BinaryRepeatParams() {}
-    BinaryRepeatParams(uint8_t dst, uint8_t src0, uint8_t src1, uint8_t dstRep, uint8_t src0Rep,
-                       uint8_t src1Rep)
+    constexpr BinaryRepeatParams() {}
+    constexpr BinaryRepeatParams(uint8_t dst, uint8_t src0, uint8_t src1, uint8_t dstRep, uint8_t src0Rep,
+                                 uint8_t src1Rep)
         : dstBlkStride(dst),
           src0BlkStride(src0),
           src1BlkStride(src1),
@@ -108,11 +159,13 @@ struct BinaryRepeatParams {
           src1RepStride(src1Rep) {}
     uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
     uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+    uint32_t blockNumber = 8;
+    bool repeatStrideMode = false, strideSizeMode = false;
 };
 
 struct GatherMaskParams {
-    GatherMaskParams() {}
-    GatherMaskParams(uint8_t block, uint16_t repeats, uint16_t src0Repeat, uint8_t src1Repeat)
+    constexpr GatherMaskParams() {}
+    constexpr GatherMaskParams(uint8_t block, uint16_t repeats, uint16_t src0Repeat, uint8_t src1Repeat)
         : src0BlockStride(block),
           repeatTimes(repeats),
           src0RepeatStride(src0Repeat),
@@ -123,8 +176,8 @@ struct GatherMaskParams {
 };
 
 struct MrgSort4Info {
-    MrgSort4Info() {}
-    MrgSort4Info(const uint16_t lengths[4], bool suspends, uint16_t valid, uint16_t repeats)
+    constexpr MrgSort4Info() {}
+    constexpr MrgSort4Info(const uint16_t lengths[4], bool suspends, uint16_t valid, uint16_t repeats)
         : elementLengths{lengths[0], lengths[1], lengths[2], lengths[3]},
           ifExhaustedSuspension(suspends),
           validBit(valid),
@@ -136,8 +189,9 @@ struct MrgSort4Info {
 };
 
 struct TransDataTo5HDParams {
-    TransDataTo5HDParams() {}
-    TransDataTo5HDParams(bool dstHigh, bool srcHigh, uint8_t repeats, uint16_t dstRepeat, uint16_t srcRepeat)
+    constexpr TransDataTo5HDParams() {}
+    constexpr TransDataTo5HDParams(bool dstHigh, bool srcHigh, uint8_t repeats, uint16_t dstRepeat,
+                                   uint16_t srcRepeat)
         : dstHighHalf(dstHigh),
           srcHighHalf(srcHigh),
           repeatTimes(repeats),
@@ -149,8 +203,8 @@ struct TransDataTo5HDParams {
 };
 
 struct BrcbRepeatParams {
-    BrcbRepeatParams() {}
-    BrcbRepeatParams(uint16_t block, uint16_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
+    constexpr BrcbRepeatParams() {}
+    constexpr BrcbRepeatParams(uint16_t block, uint16_t repeat) : dstBlkStride(block), dstRepStride(repeat) {}
     uint16_t dstBlkStride = 1, dstRepStride = 8;
 };
 

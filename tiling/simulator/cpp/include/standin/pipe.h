@@ -8,8 +8,11 @@ namespace standin {
 // The event that EnQue sets and DeQue waits for.
 constexpr HardEvent route(TPosition src, TPosition dst) {
     if (src == TPosition::GM) return HardEvent::MTE2_V;
-    return dst == TPosition::GM ? HardEvent::V_MTE3 : HardEvent::MTE2_MTE3;
+    if (dst == TPosition::GM) return HardEvent::V_MTE3;
+    return src == TPosition::VECCALC ? HardEvent::V_V : HardEvent::MTE2_MTE3;
 }
+
+class Allocator;
 
 }  // namespace standin
 
@@ -31,7 +34,7 @@ public:
     }
 
     template <class T>
-    void FreeTensor(LocalTensor<T>& tensor, STANDIN_SITE) {
+    void FreeTensor(const LocalTensor<T>& tensor, STANDIN_SITE) {
         standin::free_tensor(site, id_, tensor.at.buffer);
     }
 
@@ -76,7 +79,7 @@ private:
         return standin::route(from, to);
     }
 
-    friend class TPipe;
+    friend class standin::Allocator;
     static constexpr HardEvent event_ = standin::route(src, dst);
     int id_ = standin::NONE;
 };
@@ -100,7 +103,7 @@ public:
 
     template <class T>
     LocalTensor<T> GetWithOffset(uint32_t size, uint32_t offset, STANDIN_SITE) {
-        int64_t bytes = size * sizeof(T);
+        int64_t bytes = standin::bytes_of<T>(size);
         return {{standin::buffer_of(site, id_, offset + bytes), offset}, bytes};
     }
 
@@ -119,32 +122,108 @@ public:
     void EnQue(const LocalTensor<T>&) {}
 
     template <class T>
-    void FreeTensor(LocalTensor<T>&) {}
+    void FreeTensor(const LocalTensor<T>&) {}
 
 private:
-    friend class TPipe;
+    friend class standin::Allocator;
     int id_ = standin::NONE;
 };
 
-class TPipe {
+}  // namespace AscendC
+
+namespace standin {
+
+// What TPipe and TBufPool share.
+class Allocator {
+public:
+    template <TPosition src, TPosition dst, int32_t depth, auto mask>
+    bool InitBuffer(AscendC::TQueBind<src, dst, depth, mask>& queue, uint8_t count, uint32_t bytes,
+                    STANDIN_SITE) {
+        queue.id_ = init_buffer(site, pool_, queue.event_, depth, count, bytes);
+        return true;
+    }
+
+    template <TPosition pos>
+    bool InitBuffer(AscendC::TBuf<pos>& buffer, uint32_t bytes, STANDIN_SITE) {
+        buffer.id_ = init_buffer(site, pool_, HardEvent::V_V, NONE, 1, bytes);
+        return true;
+    }
+
+    // The vendor's TBuf is a kind of queue, so it can be given a count too.
+    template <TPosition pos>
+    bool InitBuffer(AscendC::TBuf<pos>& buffer, uint8_t count, uint32_t bytes, STANDIN_SITE) {
+        buffer.id_ = init_buffer(site, pool_, HardEvent::V_V, NONE, count, bytes);
+        return true;
+    }
+
+    bool InitBufPool(Allocator& pool, uint32_t bytes, const Allocator& shared = Allocator(), STANDIN_SITE) {
+        pool.pool_ = init_pool(site, pool_, bytes, shared.pool_);
+        return true;
+    }
+
+    Allocator() : pool_(NONE) {}
+
+protected:
+    int pool_;
+};
+
+}  // namespace standin
+
+namespace AscendC {
+
+template <TPosition pos, uint32_t buffers = 4>
+class TBufPool : public standin::Allocator {
+public:
+    void Reset() { standin::reset_pool(pool_); }
+};
+
+// Places tensors one after another, for kernels without a TPipe.
+template <Hardware = Hardware::UB>
+class LocalMemAllocator {
+public:
+    uint32_t GetCurAddr() const { return next_; }
+
+    template <class T>
+    LocalTensor<T> Alloc(uint32_t size, STANDIN_SITE) {
+        LocalTensor<T> tensor(TPosition::VECCALC, next_, size, site);
+        next_ += (standin::bytes_of<T>(size) + ONE_BLK_SIZE - 1) / ONE_BLK_SIZE * ONE_BLK_SIZE;
+        return tensor;
+    }
+
+    template <class T, uint32_t size>
+    LocalTensor<T> Alloc(STANDIN_SITE) {
+        return Alloc<T>(size, site);
+    }
+
+    template <TPosition, class T, uint32_t size>
+    LocalTensor<T> Alloc(STANDIN_SITE) {
+        return Alloc<T>(size, site);
+    }
+
+    template <TPosition, class T>
+    LocalTensor<T> Alloc(uint32_t size, STANDIN_SITE) {
+        return Alloc<T>(size, site);
+    }
+
+private:
+    uint32_t next_ = 0;
+};
+
+// All of UB that InitBuffer has left.
+template <class T, TPosition>
+bool PopStackBuffer(LocalTensor<T>& tensor, STANDIN_SITE) {
+    tensor = standin::whole<T>(standin::spare_buffer(site));
+    return tensor.GetSize() > 0;
+}
+
+class TPipe : public standin::Allocator {
 public:
     TPipe(STANDIN_SITE) { Init(site); }
     ~TPipe() { Destroy(); }
     void Init(STANDIN_SITE) { standin::open_pipe(site, this); }
     void Destroy() { standin::close_pipe(this); }
+    void DestroyWithoutPipeAll() { Destroy(); }
     void Reset() { standin::reset_pipe(); }
-
-    template <TPosition src, TPosition dst, int32_t depth, auto mask>
-    bool InitBuffer(TQueBind<src, dst, depth, mask>& queue, uint8_t count, uint32_t bytes, STANDIN_SITE) {
-        queue.id_ = standin::init_buffer(site, queue.event_, depth, count, bytes);
-        return true;
-    }
-
-    template <TPosition pos>
-    bool InitBuffer(TBuf<pos>& buffer, uint32_t bytes, STANDIN_SITE) {
-        buffer.id_ = standin::init_buffer(site, HardEvent::V_V, standin::NONE, 1, bytes);
-        return true;
-    }
 
     template <HardEvent event>
     TEventID AllocEventID(STANDIN_SITE) {
@@ -166,3 +245,6 @@ public:
 }  // namespace AscendC
 
 inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(standin::current_pipe()); }
+namespace AscendC {
+using ::GetTPipePtr;
+}

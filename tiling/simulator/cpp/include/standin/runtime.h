@@ -3,9 +3,12 @@
 #pragma once
 
 #include "runtime/copies.h"
+#include "runtime/gathers.h"
 #include "runtime/lanewise.h"
 #include "runtime/main.h"
+#include "runtime/pointers.h"
 #include "runtime/queues.h"
-#include "runtime/rearrange.h"
 #include "runtime/reductions.h"
+#include "runtime/rows.h"
+#include "runtime/sorts.h"
 #include "runtime/transposes.h"

@@ -7,9 +7,11 @@
 
 namespace standin {
 
-enum Pipe { MTE2, V, MTE3, PIPES, SCALAR = PIPES };
-constexpr const char* PIPE_NAMES[] = {"MTE2", "V", "MTE3"};
+enum Pipe { MTE2, V, MTE3, SCALAR, PIPES };
+constexpr const char* PIPE_NAMES[] = {"MTE2", "V", "MTE3", "S"};
 constexpr int BLOCK = AscendC::ONE_BLK_SIZE, FLAGS = 8;
+// Each live core's UB starts at a multiple of 2^32, so the low half of a pointer is the chip's address.
+constexpr uintptr_t UB_START = 1ull << 43, UB_SPACING = 1ull << 32;
 
 // How many instructions of each pipe are known to have finished.
 struct Clock {
@@ -22,9 +24,11 @@ struct Event {
     Clock progress;
 };
 
-// When each pipe last read, and wrote, a piece of memory.
+// When each pipe last read, and wrote, a block of UB, and which of its bytes.
 struct Uses {
-    uint32_t at[PIPES][2] = {};
+    struct {
+        uint32_t time, bytes;
+    } at[PIPES][2];
 };
 
 enum class State { FREE, HELD, QUEUED };
@@ -36,53 +40,79 @@ struct Buffer {
     State state;
     Event event;
     int64_t loop = NONE;
+    int32_t tag = 0;
+    int taken_at = 0;
 };
 
 // A TBuf is a queue whose depth is NONE.
 struct Queue {
     HardEvent route;
-    int depth, first, count;
+    int depth, first, count, pool;
     bool holds_events = true;
     int64_t turn = 0, taken = 0;
     std::vector<int> queued;
 };
 
-struct Core {
-    explicit Core(int64_t index)
-        : index(index),
-          ub(launch.ub_bytes, POISON),
-          unset(launch.ub_bytes, 0xff),
-          uses(launch.ub_bytes / BLOCK + 1) {}
+struct Pool {
+    int64_t start, bytes, allocated = 0;
+};
 
-    int64_t index, phase = 0, loop = NONE, idle_copies = 0;
+// A copy to or from GM, which another pipe may not know to have finished.
+struct Transfer {
+    int64_t start, length, rows, pitch;
+    uint32_t time;
+    bool is_atomic;
+};
+
+// A value that did not fit on its way into a parameter.
+struct Narrowing {
+    int place, bytes;
+    int64_t given;
+};
+
+// A core's UB and stack, which the next core takes over. Only the first `used` bytes of UB need clearing.
+struct Memory {
+    uint8_t *ub, *unset, *stack;  // a set bit of `unset` has never been written
+    Uses* uses;                   // by block
+    int64_t used;
+};
+
+struct Core : Memory {
+    int64_t index, phase = 0, loop = NONE, idle_copies = 0, polls = 0, syncs = 0;
     const char* instruction = "";
-    Site site{"", 0};
+    int place = 0;
+    Work work;
+    bool loading = false;
 
-    std::vector<uint8_t> ub, unset;  // a set bit of `unset` has never been written
-    std::vector<Uses> uses;          // by block
     void* pipe = nullptr;
     int64_t allocated = 0;
     std::vector<Buffer> buffers;
     std::vector<Queue> queues;
+    std::vector<Pool> pools;
     size_t first_live_queue = 0;
+    int compare_register = NONE, last_init = 0, flag_places[64] = {};
 
     Clock time, knows[PIPES];
+    std::vector<int> places[PIPES];  // of each pipe's instructions
     Event flags[64][FLAGS];
     uint8_t taken_flags[64] = {};
-    struct {
-        uint32_t time = 0;
-        int64_t low = INT64_MAX, high = 0;
-    } workspace_uses[2];  // loads, stores
+    std::unordered_map<int, std::vector<Transfer>> transfers[2];  // loads and stores, by tensor
+    std::vector<uintptr_t> dirty_lines;
+    std::unordered_map<int64_t, int64_t> signals_taken;
+    std::vector<Narrowing> narrowings;
 
-    uint64_t mask[2] = {~0ull, ~0ull}, pad_value = 0;
+    uint64_t mask[2] = {~0ull, ~0ull}, pad_value = 0, control = 0, kept = 0;
     bool counter_mode = false, has_pad_value = false, has_deq_scale = false;
     float deq_scale = 1;
     const char* atomic = nullptr;
     Type atomic_type{};
+    int atomic_place = 0, counter_place = 0;
+    Cell reduced, reduced_index;
+    uint16_t merged[4] = {};
+    AscendC::LoopModeParams loops[2] = {{1, 1}, {1, 1}};  // of loads, and of stores
 
-    enum { RUNNING, WAITING, HALTED, DONE } status = RUNNING;
+    enum { RUNNING, WAITING, POLLING, HALTED, DONE } status = RUNNING;
     ucontext_t context;
-    uint8_t* stack = nullptr;
 }* core;
 
 ucontext_t scheduler;
@@ -90,26 +120,76 @@ ucontext_t scheduler;
 int64_t block_index() { return core->index; }
 
 // Every call starts here, so that a fault, a crash or a hang can say where the core was.
-void begin(Site site, const char* instruction) { core->site = site, core->instruction = instruction; }
+void begin(int place, const char* instruction) { core->place = place, core->instruction = instruction; }
+void begin(Site site, const char* instruction) { begin(place_of(site), instruction); }
+
+void charge(Count what, int64_t amount = 1) {
+    core->work.of[what] += amount, report.places[core->place].work.of[what] += amount;
+}
+
+// Puts the current instruction on a pipe.
+void enqueue(Pipe pipe) {
+    core->time.at[pipe] += 1;
+    if (launch.has_values || pipe == MTE2 || pipe == MTE3) core->places[pipe].push_back(core->place);
+}
 
 void trace(Text details) {
     if (core->index != launch.traced_core || report.trace_lines > TRACE_LINES) return;
     if (report.trace_lines++ == TRACE_LINES)
         report.trace += join({"# the trace ends here, past ", TRACE_LINES, " lines\n"});
-    else report.trace += join({core->instruction, " ", join(details), "  # ", spell(core->site), "\n"});
+    else report.trace += join({core->instruction, " ", join(details), "  # ", spell(core->place), "\n"});
 }
 
 // One fault is one code from one instruction about one subject, such as a buffer. Repeats are counted.
-void fault(const char* code, Part subject, Text text, int64_t bytes = NONE, int64_t elements = 0) {
+void add_fault(bool is_error, const char* code, Part subject, Text text, int64_t bytes = NONE,
+               int64_t elements = 0) {
     for (Fault& known : report.faults) {
-        if (known.subject == subject.text && known.code == code && known.instruction == core->instruction) {
+        if (known.subject == subject.text && known.code == code && known.instruction == core->instruction &&
+            known.is_error == is_error) {
             known.count += 1, known.elements += elements;
             return;
         }
     }
-    report.faults.push_back({code, core->instruction, subject.text, join(text),
-                             core->site.line ? spell(core->site) : "", core->index, core->loop, bytes,
-                             elements, 1});
+    report.faults.push_back({code, core->instruction, subject.text, join(text), is_error, core->place,
+                             core->index, core->loop, bytes, elements, 1});
+}
+
+void fault(const char* code, Part subject, Text text, int64_t bytes = NONE, int64_t elements = 0) {
+    add_fault(true, code, subject, text, bytes, elements);
+}
+
+// For a rule that the vendor's pages state, but that its own kernels break or that need not spoil a result.
+void warn(const char* code, Part subject, Text text) { add_fault(false, code, subject, text); }
+
+[[noreturn]] void needs_values() {
+    end_early("unsupported", "args", 0,
+              {"the kernel reads its data at ", spell(core->place),
+               ", so its addresses may depend on values; give arrays, not shapes"});
+}
+
+// A negative length of 32 bits is left to the checks of counts.
+void note_value(Site site, int64_t value, int bytes) {
+    bool fits = value >> 8 * bytes == 0 || (bytes == 4 && value == int32_t(value));
+    if (!core || (fits && core->narrowings.empty())) return;
+    int place = place_of(site);
+    std::vector<Narrowing>& known = core->narrowings;
+    for (size_t i = known.size(); i--;) {
+        // One line may hold several parameters, so a value that fits clears only its own kind.
+        if (known[i].place == place && known[i].bytes == bytes &&
+            (fits ? uint8_t(known[i].given) == uint8_t(value) : known[i].given == value))
+            known.erase(known.begin() + i);
+    }
+    if (known.size() > 16) known.erase(known.begin());
+    if (!fits) known.push_back({place, bytes, value});
+}
+
+void check_narrowed(const char* what, int64_t value, int bytes) {
+    for (const Narrowing& known : core->narrowings) {
+        if (known.bytes != bytes || (known.given & ((1ll << 8 * bytes) - 1)) != value) continue;
+        return fault("int_overflow", what,
+                     {what, " is given ", known.given, " at ", spell(known.place), ", which wraps to ", value,
+                      " in its uint", 8 * bytes, "_t"});
+    }
 }
 
 void unsupported(Text what) {
@@ -137,132 +217,52 @@ Pipe pipe_of(int pipe) {
 }
 HardEvent reverse(HardEvent kind) { return HardEvent(int(kind) % 8 * 8 + int(kind) / 8); }
 
-Event set_event(HardEvent kind) {
-    Pipe setter = pipe_of(int(kind) / 8);
-    if (setter == SCALAR) return {true, kind, {}};
+Event set_event(Pipe setter, HardEvent kind = {}) {
     Event event{true, kind, core->knows[setter]};
     event.progress.at[setter] = core->time.at[setter];
     return event;
 }
 
+Event set_event(HardEvent kind) { return set_event(pipe_of(int(kind) / 8), kind); }
+
 // The scalar unit issues every instruction, so when it waits, all pipes do.
-void wait_event(Event& event) {
-    Pipe waiter = pipe_of(int(event.kind) % 8);
-    for (int pipe = 0; event.is_set && pipe < PIPES; ++pipe) {
+void learn(Pipe waiter, const Clock& progress) {
+    for (int pipe = 0; pipe < PIPES; ++pipe) {
         for (int other = 0; (waiter == pipe || waiter == SCALAR) && other < PIPES; ++other) {
-            core->knows[pipe].at[other] = std::max(core->knows[pipe].at[other], event.progress.at[other]);
+            core->knows[pipe].at[other] = std::max(core->knows[pipe].at[other], progress.at[other]);
         }
     }
+}
+
+void wait_event(Event& event) {
+    if (event.is_set) learn(pipe_of(int(event.kind) % 8), event.progress);
     event.is_set = false;
+}
+
+// Loads that are issued together are waited for once.
+void await_loads() {
+    if (core->loading) charge(WAITS);
+    core->loading = false;
 }
 
 void barrier(pipe_t pipe) {
     if (pipe == PIPE_ALL) {
+        await_loads();
         for (Clock& known : core->knows) known = core->time;
     } else if (Pipe own = pipe_of(pipe); own != SCALAR) {
         core->knows[own].at[own] = core->time.at[own];
     }
 }
 
-void race(const std::string& name, int pipe, bool writes, int other, bool wrote) {
-    if (pipe == other) {
-        return fault(
-            "race", name,
-            {"two loads into the same part of ", name, " are unordered without PipeBarrier<PIPE_MTE2>"});
-    }
-    fault("race", name,
-          {PIPE_NAMES[pipe], writes ? " writes " : " reads ", name, ", which ", PIPE_NAMES[other],
-           wrote ? " writes" : " reads", ", with no ", PIPE_NAMES[other], "_", PIPE_NAMES[pipe],
-           " event between them"});
-}
-
-// UB
-
-Buffer& held(Ub at) {
-    if (at.buffer < 0 || size_t(at.buffer) >= core->buffers.size()) {
-        fault("queue", "", {"a LocalTensor is used before it is given a buffer"});
-        halt();
-    }
-    Buffer& buffer = core->buffers[at.buffer];
-    if (buffer.loop != NONE) core->loop = buffer.loop;
-    if (buffer.state != State::HELD) {
-        fault("queue", buffer.name,
-              {"a tensor of ", buffer.name, " is used while it is ",
-               buffer.state == State::FREE ? "free" : "queued"});
-    }
-    return buffer;
-}
-
-// One instruction's access to one operand. `start` is its address in UB, or NONE if it would leave UB.
-// The scalar unit needs no alignment, and the compiler orders it.
-class Region {
-public:
-    Region(Ub at, int64_t bytes, Pipe pipe, bool writes, int alignment = BLOCK)
-        : bytes(bytes), buffer_(held(at)), pipe_(pipe), writes_(writes), offset_(at.offset) {
-        const std::string& name = buffer_.name;
-        if (at.offset + bytes > buffer_.bytes) {
-            fault("tile_overflow", name,
-                  {bytes, " B at offset ", at.offset, " do not fit ", name, ", a buffer of ", buffer_.bytes,
-                   " B"},
-                  at.offset + bytes - buffer_.bytes);
-        }
-        if (pipe != SCALAR && (buffer_.start + at.offset) % alignment) {
-            fault("misaligned", name,
-                  {"offset ", at.offset, " B into ", name, " is not on a ", alignment, " B block"});
-        }
-        start = buffer_.start + at.offset + bytes <= launch.ub_bytes ? buffer_.start + at.offset : NONE;
-    }
-
-    // Records the use of a part, and reports an earlier one that nothing orders. Beyond its buffer an
-    // access is a tile_overflow already.
-    Region& touch(int64_t from, int64_t size) {
-        int64_t low = buffer_.start + offset_ + from;
-        int64_t high = std::min(std::min(low + size, buffer_.start + buffer_.bytes), launch.ub_bytes);
-        uint32_t now = core->time.at[pipe_];
-        for (int64_t block = low / BLOCK; low < high && block * BLOCK < high; ++block) {
-            Uses& uses = core->uses[block];
-            for (int other : {V, MTE2, MTE3}) {  // V first: its event would order the load before it too
-                for (int wrote = !writes_; wrote < 2; ++wrote) {
-                    uint32_t then = uses.at[other][wrote];
-                    if (then <= core->knows[pipe_].at[other] ||
-                        (other == pipe_ && (pipe_ != MTE2 || then == now)))
-                        continue;
-                    if (!raced_[other][wrote]) race(buffer_.name, pipe_, writes_, other, wrote);
-                    raced_[other][wrote] = true;
-                }
-            }
-            uses.at[pipe_][writes_] = now;
-        }
-        return *this;
-    }
-
-    bool overlaps(const Region& other) const {
-        return start < other.start + other.bytes && other.start < start + bytes;
-    }
-    uint8_t* data() const { return core->ub.data() + start; }
-    uint8_t* unset() const { return core->unset.data() + start; }
-
-    int64_t start, bytes;
-
-private:
-    const Buffer& buffer_;
-    Pipe pipe_;
-    bool writes_, raced_[PIPES][2] = {};
-    int64_t offset_;
-};
-
-Region vector_region(Ub at, int64_t bytes, bool writes) {
-    return Region(at, bytes, V, writes).touch(0, bytes);
-}
-
-void poison(int64_t start, int64_t bytes) {
-    if ((bytes = std::min(bytes, launch.ub_bytes - start)) <= 0) return;
-    memset(&core->ub[start], POISON, bytes);
-    memset(&core->unset[start], 0xff, bytes);
-}
-
-const char* name_of(Ub at) {
-    return size_t(at.buffer) < core->buffers.size() ? core->buffers[at.buffer].name.c_str() : "no buffer";
+// `then` is the time of the earlier access, on the pipe `other`.
+void race(const std::string& name, Pipe pipe, bool writes, int other, bool wrote, uint32_t then,
+          bool is_error = true) {
+    std::string order = pipe == other ? join({"PipeBarrier<PIPE_", PIPE_NAMES[pipe], ">"})
+                                      : join({PIPE_NAMES[other], "_", PIPE_NAMES[pipe], " event"});
+    add_fault(is_error, "race", name,
+              {PIPE_NAMES[pipe], writes ? " writes " : " reads ", name, ", which ", PIPE_NAMES[other],
+               wrote ? " writes" : " reads", " at ", spell(core->places[other][then - 1]), ", with no ",
+               order, " between them"});
 }
 
 }  // namespace standin

@@ -3,40 +3,56 @@
 
 #include <sys/mman.h>
 
+#include "meanings.h"
 #include "report.h"
 
 namespace standin {
 
-enum Role { INPUT, OUTPUT, WORKSPACE };
+// Tensors lie far apart, so that the nearest to a stray address is the one it was computed from.
+constexpr uintptr_t GM_START = 1ull << 44, GM_BYTES = 1ull << 45;
+constexpr int64_t TILING_BYTES = 1 << 20;  // zeros follow the tiling data up to here
+
+enum Role { INPUT, OUTPUT, WORKSPACE, IN_OUT, TILING };
 
 struct Tensor {
     std::string name;
-    int64_t role, bytes, itemsize;
+    int64_t role, bytes, itemsize, has_values;
     std::vector<uint64_t> shape;
-    uint8_t *data, *unset;  // a set bit of `unset` has never been written; an input has none
+    uint8_t *data, *unset;  // a set bit of `unset` has never been written; a tensor that is given has none
     size_t last_scalar[2] = {SIZE_MAX,
                              SIZE_MAX};  // the rows of the log that the next scalar access may extend
+    bool has_scalar_stores = false;
 };
 
-struct TensorList {
-    List tensors;
-    std::vector<uint64_t> words;
+struct Number {
+    enum : int64_t { UNSIGNED, SIGNED, REAL } kind;
+    uint64_t bits;
+};
+
+struct Argument {
+    std::string name;
+    enum Kind { ABSENT, TENSOR, LIST, NUMBER } kind;
+    std::vector<int> tensors;
+    std::vector<Number> numbers;  // a scalar, or the fields of a struct in the order that they are asked for
+    size_t taken = 0;
+    std::vector<uint64_t> words;  // what a list's address points at
 };
 
 struct Launch {
     std::string platform;
     int64_t arch, cores, ub_bytes, has_datacopypad, block_dim, tiling_key, traced_core, time_limit_ms;
-    std::string tiling;
-    std::vector<Tensor> tensors;  // the workspace is the last
-    std::vector<TensorList> lists;
-    std::vector<void*> arguments;
-    std::string first_key;  // that the kernel has a branch for
-    bool key_matched = false;
+    int64_t auto_sync, has_values, exact_tiling, workspace, user_workspace, task_type;
+    int64_t spacing;
+    std::vector<Tensor> tensors;
+    std::vector<Argument> arguments;
+    bool key_asked = false, key_matched = false;
 } launch;
 
-uint8_t* map_bytes(int64_t size, uintptr_t hint = 0) {
-    void* data = mmap((void*)hint, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (data == MAP_FAILED) refuse("shape", {"the host has no memory left for ", size, " B more"});
+uint8_t* map_bytes(int64_t size, uintptr_t at = 0) {
+    void* data =
+        mmap((void*)at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (data == MAP_FAILED || (at && data != (void*)at))
+        refuse("shape", {"the host has no memory left for ", size, " B more"});
     return static_cast<uint8_t*>(data);
 }
 
@@ -61,108 +77,157 @@ private:
     FILE* file_;
 };
 
-Tensor read_tensor(Reader& reader, uintptr_t hint) {
-    Tensor tensor{reader.bytes(), reader.number(), reader.number(), reader.number(), {}, nullptr, nullptr};
+Tensor read_tensor(Reader& reader, uintptr_t at) {
+    Tensor tensor{reader.bytes(), reader.number(), reader.number(), reader.number(), reader.number()};
     tensor.shape.resize(reader.number());
     for (uint64_t& size : tensor.shape) size = reader.number();
-    tensor.data = map_bytes(tensor.bytes + 1, hint);
-    if (tensor.role == INPUT) {
-        reader.into(tensor.data, tensor.bytes);
-    } else {
+    tensor.data = map_bytes(tensor.bytes + (tensor.role == TILING ? TILING_BYTES : 1), at);
+    if (!tensor.has_values) return tensor;
+    if (tensor.role == OUTPUT || tensor.role == WORKSPACE) {
         tensor.unset = map_bytes(tensor.bytes + 1);
         memset(tensor.data, POISON, tensor.bytes);
         memset(tensor.unset, 0xff, tensor.bytes);
+    } else {
+        reader.into(tensor.data, tensor.bytes);
     }
     return tensor;
 }
 
 // Some kernels decode a list themselves: the offset of the addresses, each rank and shape, the addresses.
-void* make_list(List list) {
+std::vector<uint64_t> list_words(const std::vector<int>& tensors) {
     std::vector<uint64_t> words(1);
-    for (int i = 0; i < list.size; ++i) {
-        const std::vector<uint64_t>& shape = launch.tensors[list.first + i].shape;
-        words.push_back(shape.size() | uint64_t(i ? i : list.size) << 32);
+    for (size_t i = 0; i < tensors.size(); ++i) {
+        const std::vector<uint64_t>& shape = launch.tensors[tensors[i]].shape;
+        words.push_back(shape.size() | uint64_t(i ? i : tensors.size()) << 32);
         for (uint64_t size : shape) words.push_back(size);
         if (shape.empty()) words.push_back(0xffffffff);
     }
     words[0] = words.size() * sizeof(uint64_t);
-    for (int i = 0; i < list.size; ++i) words.push_back(uintptr_t(launch.tensors[list.first + i].data));
-    launch.lists.push_back({list, std::move(words)});
-    return launch.lists.back().words.data();
+    for (int tensor : tensors) words.push_back(uintptr_t(launch.tensors[tensor].data));
+    return words;
 }
 
 void read_launch() {
     Reader reader("launch");
     launch.platform = reader.bytes();
-    for (int64_t* value :
-         {&launch.arch, &launch.cores, &launch.ub_bytes, &launch.has_datacopypad, &launch.block_dim,
-          &launch.tiling_key, &launch.traced_core, &launch.time_limit_ms}) {
+    for (int64_t* value : {&launch.arch, &launch.cores, &launch.ub_bytes, &launch.has_datacopypad,
+                           &launch.block_dim, &launch.tiling_key, &launch.traced_core, &launch.time_limit_ms,
+                           &launch.auto_sync, &launch.has_values, &launch.exact_tiling, &launch.workspace,
+                           &launch.user_workspace, &launch.task_type}) {
         *value = reader.number();
     }
-    launch.tiling = reader.bytes();
-    // Tensors lie far apart, so that the nearest to a stray address is the one it was computed from.
-    int64_t count = reader.number(), spacing = (1ll << 45) / count >> 21 << 21;
+    int64_t count = reader.number();
+    launch.spacing = GM_BYTES / count >> 21 << 21;
     for (int64_t i = 0; i < count; ++i)
-        launch.tensors.push_back(read_tensor(reader, (1ll << 44) + i * spacing));
-    for (int64_t left = reader.number(); left; --left) {
-        List list{int(reader.number()), int(reader.number())};
-        if (list.size == 0) launch.arguments.push_back(launch.tiling.data());
-        else launch.arguments.push_back(list.size == 1 ? launch.tensors[list.first].data : make_list(list));
+        launch.tensors.push_back(read_tensor(reader, GM_START + i * launch.spacing + launch.spacing / 2));
+    launch.arguments.resize(reader.number());
+    for (Argument& argument : launch.arguments) {
+        argument.name = reader.bytes(), argument.kind = Argument::Kind(reader.number());
+        argument.tensors.resize(reader.number());
+        for (int& tensor : argument.tensors) tensor = reader.number();
+        argument.numbers.resize(reader.number());
+        for (Number& number : argument.numbers) reader.into(&number, sizeof number);
+        if (argument.kind == Argument::LIST) argument.words = list_words(argument.tensors);
     }
 }
 
+// Arguments
+
+void* pointer_argument(int index) {
+    Argument& given = launch.arguments[index];
+    if (given.kind == Argument::NUMBER) refuse("args", {given.name, " is an address, but is given a number"});
+    if (given.kind == Argument::LIST) return given.words.data();
+    return given.kind == Argument::ABSENT ? nullptr : launch.tensors[given.tensors[0]].data;
+}
+
+uint64_t number_argument(int index, const char* field, Type type) {
+    Argument& given = launch.arguments[index];
+    const char* name = *field ? field : given.name.c_str();
+    if (!*field && given.kind != Argument::NUMBER)
+        refuse("args", {name, " has type ", type, ", but is given no number"});
+    Number number = given.numbers[*field ? given.taken++ : 0];
+    bool is_real = number.kind == Number::REAL;
+    Integer whole = number.kind == Number::SIGNED ? Integer(int64_t(number.bits)) : Integer(number.bits);
+    double real = is_real ? from_bits<double>(number.bits) : double(whole);
+    if (is_float(type)) return bits_of(type, real);
+    if (is_real) whole = fabs(real) < 0x1p65 ? Integer(real) : 0;
+    uint64_t bits = uint64_t(whole) & ~0ull >> (64 - 8 * size_of(type));
+    if (integer_of(type, bits) != whole || double(whole) != real || (type == Type::bool_ && bits > 1)) {
+        char text[32];
+        snprintf(text, sizeof text, "%.17g", real);
+        refuse("args", {name, " is given ", text, ", which its type, ", type, ", cannot hold"});
+    }
+    return bits;
+}
+
+void set_struct_argument(int index, const void* data, size_t size) {
+    int number = launch.arguments[index].tensors[0];
+    if (size > TILING_BYTES) refuse("args", {"the tiling struct has more than ", TILING_BYTES, " B"});
+    memcpy(launch.tensors[number].data, data, launch.tensors[number].bytes = size);
+    add_record({"size", number, size});
+}
+
+void struct_argument(int index, void* into, size_t size) {
+    const Argument& given = launch.arguments[index];
+    if (given.kind != Argument::TENSOR || launch.tensors[given.tensors[0]].role != TILING)
+        refuse("args", {given.name, " is a struct; give a mapping of its fields, or its bytes"});
+    const Tensor& tensor = launch.tensors[given.tensors[0]];
+    if (round_up(size, 8) != round_up(tensor.bytes, 8)) {
+        refuse(launch.exact_tiling ? "struct" : "args",
+               {given.name, " is a struct of ", size, " B, but is given ", tensor.bytes, " B"});
+    }
+    memcpy(into, tensor.data, size);
+}
+
+// Addresses
+
 Gm gm_at(const void* address, Type type) {
-    for (const TensorList& list : launch.lists) {
+    if (!address) return {NONE, 0, type};
+    for (const Argument& list : launch.arguments) {
         if (list.words.data() != address) continue;
-        refuse("inputs",
-               {"the entry has one parameter for ", list.tensors.size, " tensors, and uses it as a tensor, ",
-                "not as a list; give as many `inputs` and `outputs` as it takes"});
+        refuse("inputs", {"the entry has one parameter for ", list.tensors.size(), " tensors, ", list.name,
+                          ", and uses it as a tensor, not as a list; give as many tensors as it takes"});
     }
-    Gm nearest{NONE, 0, type};
-    uint64_t least = UINT64_MAX;
-    for (size_t i = 0; address && i < launch.tensors.size(); ++i) {
-        int64_t offset = uintptr_t(address) - uintptr_t(launch.tensors[i].data);
-        uint64_t distance =
-            offset < 0 ? -uint64_t(offset) : std::max<int64_t>(offset - launch.tensors[i].bytes, 0);
-        if (distance < least) least = distance, nearest = {int(i), offset, type};
-    }
-    return nearest;
+    if (uintptr_t(address) < GM_START >> 4) return {NONE, 0, type};  // computed from an absent tensor
+    int64_t slot = (int64_t(address) - int64_t(GM_START)) / launch.spacing;
+    int nearest = std::min<int64_t>(std::max<int64_t>(slot, 0), launch.tensors.size() - 1);
+    return {nearest, int64_t(uintptr_t(address) - uintptr_t(launch.tensors[nearest].data)), type};
 }
 
 void* address_of(Gm at) {
     return at.tensor == NONE ? nullptr : (void*)(uintptr_t(launch.tensors[at.tensor].data) + at.offset);
 }
 
-void* workspace_address() { return launch.tensors.back().data; }
+// A plan's launch passes a list of one as the tensor itself, since a signature does not tell the two apart.
+List list_at(const void* address) {
+    for (size_t i = 0; address && i < launch.arguments.size(); ++i) {
+        if (launch.arguments[i].kind != Argument::NUMBER && pointer_argument(i) == address)
+            return {int(i), int(launch.arguments[i].tensors.size())};
+    }
+    return {0, 0};
+}
+
+void* workspace_address(bool users_part) {
+    return launch.tensors[users_part ? launch.user_workspace : launch.workspace].data;
+}
 int64_t block_count() { return launch.block_dim; }
+int64_t task_ratio() { return launch.task_type == KERNEL_TYPE_MIX_AIC_1_2 ? 2 : 1; }
+uint64_t launch_key() { return launch.tiling_key; }
+
+bool declare_task(KernelMetaType type, bool applies) {
+    if (applies) launch.task_type = type;
+    return applies;
+}
 
 bool tiling_key_is(uint64_t key) {
-    bool matches = key == uint64_t(launch.tiling_key);
-    launch.key_matched |= matches;
-    if (launch.first_key.empty()) launch.first_key = std::to_string(key);
-    return matches;
+    launch.key_asked = true, launch.key_matched |= key == launch_key();
+    return key == launch_key();
 }
 
-// A list of one is passed as the tensor itself, since an entry's signature does not tell the two apart.
-List list_at(const void* address) {
-    for (const TensorList& list : launch.lists) {
-        if (list.words.data() == address) return list.tensors;
-    }
-    return {gm_at(address, {}).tensor, address != nullptr};
-}
-
-void read_tiling(Site site, void* into, const void* from, size_t size) {
-    size_t given = launch.tiling.size();
-    if (from != launch.tiling.data()) {
-        refuse("source",
-               {spell(site), " reads tiling data from an address that is not the entry's last argument"});
-    }
-    if (round_up(size, 8) != round_up(given, 8)) {
-        refuse("struct", {spell(site), " reads a tiling struct of ", size, " B, but the plan's has ", given,
-                          " B; plan with the kernel's own header as `struct`"});
-    }
-    memset(into, 0, size);
-    memcpy(into, from, std::min(size, given));
+bool tiling_key_among(std::initializer_list<uint64_t> keys) {
+    bool found = false;
+    for (uint64_t key : keys) found |= tiling_key_is(key);
+    return found;
 }
 
 }  // namespace standin

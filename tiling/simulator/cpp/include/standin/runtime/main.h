@@ -1,34 +1,16 @@
-// Runs the cores in order, each until it ends or reaches SyncAll. Usage: runner LIBRARY SYMBOL
+// Runs one kernel of a shared library on the launch in the current folder. Usage: runner LIBRARY SYMBOL
 #pragma once
 
 #include <cxxabi.h>
 #include <dlfcn.h>
-#include <fcntl.h>
+#include <execinfo.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/time.h>
 
-#include "meanings.h"
-#include "queues.h"
+#include "pointers.h"
 
 namespace standin {
-
-constexpr size_t STACK_BYTES = 4 << 20, GUARD_BYTES = 1 << 16;
-
-void (*entry)(void** arguments);
-
-void sync_all(Site site) {
-    begin(site, "SyncAll");
-    trace({"after phase ", core->phase});
-    if (launch.block_dim > launch.cores && core->index == 0) {
-        fault("block_dim", "",
-              {launch.block_dim, " blocks on ", launch.cores, " cores never all reach SyncAll"});
-    }
-    core->status = Core::WAITING;
-    swapcontext(&core->context, &scheduler);
-    core->status = Core::RUNNING, core->phase += 1;
-    barrier(PIPE_ALL);
-}
 
 [[noreturn]] void refuse_to_load(const char* error) {
     const char mark[] = "undefined symbol: ";
@@ -42,91 +24,37 @@ void sync_all(Site site) {
 }
 
 void trap(Site site) {
-    refuse("source", {"the kernel calls Trap at ", spell(site), " on core ", core->index});
+    end_early("stopped", "source", place_of(site),
+              {"the kernel calls Trap at ", spell(site), " on core ", core->index});
 }
 
 void stop_at_assert(Site site, const char* message) {
-    refuse("source",
-           {"an assert fails at ", spell(site), " on core ", core->index, *message ? ": " : "", message});
+    end_early("stopped", "source", place_of(site),
+              {"an assert fails at ", spell(site), " on core ", core->index, *message ? ": " : "", message});
 }
 
 void report_fault(Site site, const char* code, const char* text) {
     begin(site, "Require");
-    std::string line = text;
-    for (char& letter : line) letter = letter == '\t' || letter == '\n' ? ' ' : letter;
-    fault(code, line, {line});
+    fault(code, text, {text});
 }
 
-void run_core() {
-    entry(launch.arguments.data());
-    reset_pipe();
-    check_flags();
-    core->status = Core::DONE;
-}
-
-Core* start_core(int64_t index) {
-    Core* started = new Core(index);
-    started->stack = map_bytes(STACK_BYTES);
-    mprotect(started->stack, GUARD_BYTES, PROT_NONE);
-    getcontext(&started->context);
-    started->context.uc_stack = {started->stack, 0, STACK_BYTES};
-    started->context.uc_link = &scheduler;
-    makecontext(&started->context, run_core, 0);
-    return started;
-}
-
-// A core is made when its turn comes and dropped when it ends, so without SyncAll one UB is alive at a time.
-void run_cores() {
-    std::vector<Core*> waiting, resumed;
-    int64_t ended = NONE;
-    auto advance = [&](Core* next) {
-        core = next;
-        swapcontext(&scheduler, &core->context);
-        if (core->status == Core::WAITING) return waiting.push_back(core);
-        if (core->status == Core::HALTED) check_buffers();
-        else ended = core->index;
-        munmap(core->stack, STACK_BYTES);
-        core = nullptr;
-        delete next;
-    };
-    for (int64_t index = 0; index < launch.block_dim; ++index) advance(start_core(index));
-    while (!waiting.empty()) {
-        if (core = waiting[0]; ended != NONE) {
-            fault("race", "",
-                  {"core ", ended, " ends without reaching this SyncAll, so the others would wait forever"});
-        }
-        resumed.swap(waiting), waiting.clear();
-        for (Core* next : resumed) advance(next);
+// The innermost frames that lie in the kernel's library.
+int place_of_signal() {
+    void* frames[32];
+    Place place;
+    Dl_info found;
+    for (int i = 0, count = backtrace(frames, 32), kept = 0; i < count && kept < 4; ++i) {
+        if (dladdr(frames[i], &found) && uintptr_t(found.dli_fbase) == library_start)
+            place.code[kept++] = uintptr_t(frames[i]) - library_start - 1;
     }
-    core = nullptr;
+    return place.code[0] ? place_number(1, place) : 0;
 }
 
-// A store through a plain pointer is in no log. It shows as an element that has changed, yet counts as
-// unwritten.
-void log_plain_stores(int number) {
-    const Tensor& tensor = launch.tensors[number];
-    for (int64_t at = 0, size = std::min<int64_t>(tensor.itemsize, 8), end = NONE; at < tensor.bytes;
-         at += size) {
-        uint64_t ones = ~0ull >> (64 - 8 * size);
-        if (read_bits(tensor.unset + at, size) != ones || read_bits(tensor.data + at, size) == ones) continue;
-        if (at != end) report.accesses.push_back({number, WRITES, at, 0, 1, 0, 0, NONE, 0, SET_VALUE});
-        report.accesses.back().length += size, end = at + size;
-    }
-}
-
-// Says where the core was, for the engine's message, and then dies of the same signal.
 void on_signal(int number) {
-    char text[1024];
-    const char* file = core ? core->site.file : "";
-    if (const char* slash = strrchr(file, '/')) file = slash + 1;
-    int size = !core ? 0
-               : !core->site.line
-                   ? snprintf(text, sizeof text, " on core %ld", long(core->index))
-                   : snprintf(text, sizeof text, " on core %ld, whose last call was %s at %.200s:%d",
-                              long(core->index), core->instruction, file, core->site.line);
-    int position = creat("position", 0600);
-    [[maybe_unused]] ssize_t written = ::write(position, text, size);
-    raise(number);
+    std::string where = core ? join({" on core ", core->index}) : "";
+    if (core && core->place)
+        where += join({", whose last call was ", core->instruction, " at ", spell(core->place)});
+    end_early("signal", std::to_string(number).c_str(), place_of_signal(), {where});
 }
 
 void watch() {
@@ -152,17 +80,20 @@ int main(int argc, char** argv) {
     read_launch();
     watch();
     void* library = dlopen(argv[1], RTLD_NOW);
-    entry = library ? (void (*)(void**))dlsym(library, argv[2]) : nullptr;
+    entry = library ? (void (*)())dlsym(library, argv[2]) : nullptr;
     if (!entry) refuse_to_load(dlerror());
+    Dl_info found;
+    dladdr((void*)entry, &found);
+    library_start = uintptr_t(found.dli_fbase);
+    if (void* pack = dlsym(library, "standin_pack")) ((void (*)())pack)();
     run_cores();
-    if (!launch.first_key.empty() && !launch.key_matched && report.accesses.empty()) {
-        refuse("tiling_key",
-               {"the kernel has no branch for key ", std::to_string(uint64_t(launch.tiling_key)),
-                "; give one that it has, such as ", launch.first_key});
+    report_spoiled_stores();
+    add_record({"launch", core_count(), launch.key_asked && !launch.key_matched, most_buffers});
+    for (const Tensor& tensor : launch.tensors) {
+        if (launch.has_values && (tensor.role == OUTPUT || tensor.role == IN_OUT))
+            save("outputs", tensor.data, tensor.bytes, "ab");
     }
-    for (size_t i = 0; i < launch.tensors.size(); ++i) {
-        const Tensor& tensor = launch.tensors[i];
-        if (tensor.role == OUTPUT) log_plain_stores(i), save("outputs", tensor.data, tensor.bytes, "ab");
-    }
+    save("accesses", report.accesses.data(), report.accesses.size() * sizeof(Access));
+    save("trace", report.trace.data(), report.trace.size());
     save_report();
 }

@@ -1,13 +1,15 @@
 // TPipe's buffers, the queues' states, and flags.
 #pragma once
 
-#include "core.h"
+#include "ub.h"
 
 namespace standin {
 
+int most_buffers = 1;  // in one queue, which tells the cost model whether the pipes overlap
+
 // What the buffers made so far must satisfy together.
 void check_buffers() {
-    begin(Site("", 0), "InitBuffer");
+    begin(core->last_init, "InitBuffer");
     core->loop = NONE;
     if (int64_t excess = core->allocated - launch.ub_bytes; excess > 0) {
         fault("ub_overflow", "",
@@ -16,6 +18,7 @@ void check_buffers() {
     int total = 0, in = 0, out = 0, most = rules_for(launch.arch).queue_buffers;
     for (size_t i = core->first_live_queue; i < core->queues.size(); ++i) {
         const Queue& queue = core->queues[i];
+        if (queue.pool != NONE) continue;
         total += queue.count;
         if (queue.depth == NONE || !queue.holds_events) continue;
         in += queue.route == HardEvent::V_MTE3 ? 0 : queue.count;
@@ -36,12 +39,13 @@ void reset_pipe() {
         const Queue& queue = core->queues[core->first_live_queue];
         for (int i = queue.first; queue.depth != NONE && i < queue.first + queue.count; ++i) {
             if (const Buffer& buffer = core->buffers[i]; buffer.state != State::FREE) {
-                fault("queue", buffer.name, {"a buffer of ", buffer.name, " is never freed"});
+                core->place = buffer.taken_at;
+                warn("queue", buffer.name, {"a buffer of ", buffer.name, " is never freed"});
                 break;
             }
         }
     }
-    core->allocated = 0;
+    core->allocated = 0, core->loading = false;
     barrier(PIPE_ALL);
 }
 
@@ -58,21 +62,60 @@ void close_pipe(void* pipe) {
     if (core->pipe == pipe) reset_pipe(), core->pipe = nullptr;
 }
 
-int init_buffer(Site site, HardEvent route, int depth, int count, uint32_t bytes) {
+// Takes `bytes` of UB, or of a pool, and returns their address.
+int64_t allocate(int pool, int64_t bytes) {
+    if (pool == NONE) return core->last_init = core->place, (core->allocated += bytes) - bytes;
+    Pool& own = core->pools[pool];
+    if (int64_t excess = (own.allocated += bytes) - own.bytes; excess > 0)
+        fault("ub_overflow", "pool",
+              {"the buffers of a TBufPool take ", own.allocated, " B, and it has ", own.bytes, " B"}, excess);
+    return own.start + own.allocated - bytes;
+}
+
+int init_buffer(Site site, int pool, HardEvent route, int depth, int count, uint32_t bytes) {
     begin(site, "InitBuffer");
-    std::string name = "<" + spell(site) + ">";  // the engine puts the variable's name in its place
+    std::string name =
+        "<buffer " + std::to_string(core->place) + ">";  // the engine puts the variable's name here
     int64_t size = int32_t(bytes) > 0 ? round_up(bytes, BLOCK) : 0;
-    if (!size || !count) fault("bad_count", name, {name, " is given ", count, " x ", int32_t(bytes), " B"});
+    // Kernels ask for 0 B where a shape has no use for the buffer.
+    if (!size || !count)
+        add_fault(bytes && count, "bad_count", name,
+                  {name, " is given ", count, " x ", int32_t(bytes), " B"});
     trace({name, ", ", count, " x ", size, " B at ", core->allocated});
     if (core->buffers.size() >> 20)
         refuse("source", {"the kernel was stopped after a million buffers, at ", spell(site)});
     int id = core->queues.size();
-    core->queues.push_back({route, depth, int(core->buffers.size()), count, true, 0, 0, {}});
-    for (int i = 0; i < count; ++i, core->allocated += size) {
+    core->queues.push_back({route, depth, int(core->buffers.size()), count, pool});
+    if (depth != NONE) most_buffers = std::max(most_buffers, count);
+    for (int i = 0; i < count; ++i)
         core->buffers.push_back(
-            {name, core->allocated, size, id, depth == NONE ? State::HELD : State::FREE, {}});
-    }
+            {name, allocate(pool, size), size, id, depth == NONE ? State::HELD : State::FREE, {}});
     return id;
+}
+
+int init_pool(Site site, int parent, uint32_t bytes, int shared) {
+    begin(site, "InitBufPool");
+    int64_t size = round_up(bytes, BLOCK);
+    if (shared != NONE && size > core->pools[shared].bytes)
+        fault("ub_overflow", "shared",
+              {"a pool of ", size, " B shares one of ", core->pools[shared].bytes, " B"});
+    core->pools.push_back({shared == NONE ? allocate(parent, size) : core->pools[shared].start, size});
+    return core->pools.size() - 1;
+}
+
+// The vendor's Reset waits for the events of the pool's queues.
+void reset_pool(int pool) {
+    if (pool != NONE) core->pools[pool].allocated = 0;
+    barrier(PIPE_ALL);
+}
+
+int32_t& user_tag(int buffer) { return held({buffer}).tag; }
+
+const AscendC::ShapeInfo* kept_shape(const AscendC::ShapeInfo& shape) {
+    static std::unordered_map<std::string, AscendC::ShapeInfo> shapes;
+    std::string key = std::string((const char*)shape.shape, sizeof shape.shape) +
+                      std::string((const char*)shape.originalShape, sizeof shape.shape);
+    return &shapes.try_emplace(key + char(shape.shapeDim) + char(shape.dataFormat), shape).first->second;
 }
 
 int place_buffer(Site site, uint32_t address, int64_t bytes) {
@@ -82,9 +125,17 @@ int place_buffer(Site site, uint32_t address, int64_t bytes) {
         const Buffer& known = core->buffers[i];
         if (known.queue == NONE && known.start == address && known.bytes == bytes) return i;
     }
-    core->allocated = std::max(core->allocated, address + bytes);
+    core->allocated = std::max(core->allocated, address + bytes), core->last_init = core->place;
     core->buffers.push_back({join({"the tensor at ", address}), address, bytes, NONE, State::HELD, {}});
     return core->buffers.size() - 1;
+}
+
+int spare_buffer(Site site) {
+    int64_t allocated = core->allocated,
+            end = std::min(launch.ub_bytes, rules_for(launch.arch).scratch_address);
+    int buffer = place_buffer(site, allocated, std::max<int64_t>(end - allocated, 0));
+    core->allocated = allocated;
+    return buffer;
 }
 
 Queue& queue_at(Site site, const char* instruction, int id) {
@@ -102,12 +153,14 @@ Queue& queue_at(Site site, const char* instruction, int id) {
 int buffer_of(Site site, int id, int64_t wanted) {
     if (id == NONE) return NONE;
     int buffer = queue_at(site, "Get", id).first;
-    Region({buffer}, wanted, SCALAR, false);
+    if (const Buffer& own = core->buffers[buffer]; wanted > own.bytes)
+        warn("tile_overflow", own.name,
+             {"a tensor that ends at ", wanted, " B is taken from ", own.name, ", a buffer of ", own.bytes,
+              " B"});
     return buffer;
 }
 
 int64_t buffer_bytes(int buffer) { return buffer == NONE ? 0 : core->buffers[buffer].bytes; }
-int64_t address_of(Ub at) { return at.buffer == NONE ? 0 : core->buffers[at.buffer].start + at.offset; }
 
 int alloc_tensor(Site site, int id) {
     Queue& queue = queue_at(site, "AllocTensor", id);
@@ -116,7 +169,7 @@ int alloc_tensor(Site site, int id) {
         int index = queue.first + queue.turn++ % queue.count;
         if (Buffer& buffer = core->buffers[index]; buffer.state == State::FREE) {
             wait_event(buffer.event);
-            buffer.state = State::HELD, buffer.loop = core->loop;
+            buffer.state = State::HELD, buffer.loop = core->loop, buffer.taken_at = core->place;
             return index;
         }
     }
@@ -164,6 +217,7 @@ int deque(Site site, int id, HardEvent kind, int wanted) {
     queue.queued.erase(found);
     Buffer& buffer = core->buffers[index];
     if (buffer.loop != NONE) core->loop = buffer.loop;
+    if (pipe_of(int(kind) / 8) == MTE2) await_loads();
     if (buffer.event.kind != kind)
         fault("queue", name, {"EnQue and DeQue of ", name, " name different positions"});
     wait_event(buffer.event);
@@ -191,8 +245,7 @@ void free_events(int id) {
 // Flags
 
 std::string spell(HardEvent kind) {
-    auto name = [](int pipe) { return pipe_of(pipe) == SCALAR ? "S" : PIPE_NAMES[pipe_of(pipe)]; };
-    return join({name(int(kind) / 8), "_", name(int(kind) % 8)});
+    return join({PIPE_NAMES[pipe_of(int(kind) / 8)], "_", PIPE_NAMES[pipe_of(int(kind) % 8)]});
 }
 
 int take_event(Site site, HardEvent kind, bool keep) {
@@ -216,7 +269,9 @@ void set_flag(Site site, HardEvent kind, int id) {
     Event& flag = flag_at(site, "SetFlag", kind, id);
     if (flag.is_set)
         fault("queue", spell(kind), {"flag ", id, " of ", spell(kind), " is set twice with no wait between"});
-    flag = set_event(kind);
+    flag = set_event(kind), core->flag_places[int(kind)] = core->place;
+    if (id > 0 && kind == HardEvent::MTE2_V)
+        most_buffers = std::max(most_buffers, 2);  // buffers that take turns
 }
 
 void wait_flag(Site site, HardEvent kind, int id) {
@@ -226,15 +281,16 @@ void wait_flag(Site site, HardEvent kind, int id) {
               {"flag ", id, " of ", spell(kind), " is not set, so the core would wait forever"});
         halt();
     }
+    if (pipe_of(int(kind) / 8) == MTE2) await_loads();
     wait_event(flag);
 }
 
 void check_flags() {
-    begin(Site("", 0), "SetFlag");
     for (auto& flags : core->flags) {
         for (const Event& flag : flags) {
-            if (flag.is_set)
-                fault("queue", spell(flag.kind), {"a flag of ", spell(flag.kind), " is never waited for"});
+            if (!flag.is_set) continue;
+            begin(core->flag_places[int(flag.kind)], "SetFlag");
+            fault("queue", spell(flag.kind), {"a flag of ", spell(flag.kind), " is never waited for"});
         }
     }
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstring>
+#include <unordered_map>
 
 #include "../calls.h"
 
@@ -35,7 +36,9 @@ struct Rule {
     int arch;
     Types types;
     bool in_place, whole_repeats, scratch, temporary;
-    int max_repeats;
+    int max_repeats, per_cycle;
+    int steps;  // the vector instructions that the call stands for
+    bool is_library = false;
 };
 
 struct CastRule {
@@ -52,12 +55,14 @@ const ArchRules& rules_for(int arch) {
     return *found;
 }
 
-// An instruction that the arch lacks has no types.
+// An instruction that the arch lacks has no types. Names are literals, so their addresses serve as keys.
 Rule rule_for(int arch, const char* name) {
-    for (const Rule& rule : RULES) {
-        if (rule.arch == arch && rule.name[0] == name[0] && !strcmp(rule.name, name)) return rule;
+    static std::unordered_map<const char*, Rule> known;
+    auto [found, is_new] = known.try_emplace(name, Rule{name, arch, 0, true, false, false, false, 0, 0, 1});
+    for (const Rule* rule = RULES; is_new && rule != std::end(RULES); ++rule) {
+        if (rule->arch == arch && !strcmp(rule->name, name)) found->second = *rule;
     }
-    return {name, arch, 0, true, false, false, false, 0};
+    return found->second;
 }
 
 bool has_cast(int arch, Type from, Type to, RoundMode mode) {

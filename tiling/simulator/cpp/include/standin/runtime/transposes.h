@@ -5,16 +5,13 @@
 
 namespace standin {
 
-// Of buffers that share an address, the latest is the live one.
-Ub ub_at(Site site, uint64_t address, Type type) {
-    for (int i = core->buffers.size(); i--;) {
-        const Buffer& buffer = core->buffers[i];
-        int64_t offset = uint32_t(address) - buffer.start;
-        if (0 <= offset && offset < buffer.bytes) return {i, offset, type};
-    }
-    begin(site, "GetPhyAddr");
-    fault("tile_overflow", "", {"address ", uint32_t(address), " of UB lies in no buffer"});
-    halt();
+// The instruction loads its lists itself, on pipe V.
+void read_addresses(Site site, Ub list, uint64_t (&into)[16]) {
+    begin(site, "TransDataTo5HD");
+    if (!launch.has_values) needs_values();
+    Region region(list, sizeof into, V, false);
+    if (region.start == NONE) halt();
+    memcpy(into, region.data(), sizeof into);
 }
 
 // Element i of the 16 source blocks makes row i of the result. A row is half a block of 8-bit elements, a
@@ -24,7 +21,8 @@ void transpose_blocks(Site site, const char* name, const Ub (&dst)[16], const Ub
     begin(site, name);
     Rule rule = rule_for(launch.arch, name);
     int size = size_of(src[0].type), repeats = p.repeatTimes, rows = size == 4 ? 8 : 16;
-    if (!takes(rule, src[0].type) || !issue(rule, dst[0], repeats * rows * 16)) return;
+    if (!takes(rule, src[0].type) || !issue(rule, dst[0], repeats * rows * 16, repeats * (size == 1 ? 1 : 2)))
+        return;
     int64_t src_pitch = p.srcRepStride * BLOCK, dst_pitch = p.dstRepStride * BLOCK;
     int first = repeats == 1;  // a single repeat starts one stride in
     int width = size == 1 ? BLOCK / 2 : BLOCK, src_half = size == 1 && p.srcHighHalf ? width : 0,

@@ -1,5 +1,32 @@
-// These declarations tell the vendor's build which instances of an entry to make. Here `entry` names one.
+// The declaration of a templated key: which bits of the key give each template argument of the entry.
 #pragma once
 
-#define ASCENDC_TPL_ARGS_DECL(...)
+#include "graph/c_types.h"
+#include "kernel_operator.h"
+
+#define ASCENDC_TPL_1_BW 1
+#define ASCENDC_TPL_2_BW 2
+#define ASCENDC_TPL_4_BW 4
+#define ASCENDC_TPL_8_BW 8
+#define ASCENDC_TPL_UI_RANGE 0
+#define ASCENDC_TPL_UI_LIST 1
+#define ASCENDC_TPL_UI_MIX 2
+#define ASCENDC_TPL_AIV_ONLY 0
+#define ASCENDC_TPL_AIC_ONLY 1
+#define ASCENDC_TPL_MIX_AIV_1_0 4
+#define ASCENDC_TPL_MIX_AIC_1_0 5
+#define ASCENDC_TPL_MIX_AIC_1_1 6
+#define ASCENDC_TPL_MIX_AIC_1_2 7
+
+// The engine reads the fields from the preprocessed text, as the vendor's build does. Each is its kind, its
+// width in bits and the values that it may take.
+#define STANDIN_TEXT(...) #__VA_ARGS__
+#define STANDIN_EXPANDED_TEXT(...) STANDIN_TEXT(__VA_ARGS__)
+#define ASCENDC_TPL_ARGS_DECL(op, ...) static_assert(true, "standin key " STANDIN_EXPANDED_TEXT(__VA_ARGS__));
+#define ASCENDC_TPL_UINT_DECL(name, bits, ...) [ index, bits, __VA_ARGS__ ]
+#define ASCENDC_TPL_BOOL_DECL(name, ...) [ value, 1 ]
+#define ASCENDC_TPL_DTYPE_DECL(name, ...) [ value, 8 ]
+#define ASCENDC_TPL_DATATYPE_DECL(name, ...) [ value, 8 ]
+#define ASCENDC_TPL_FORMAT_DECL(name, ...) [ value, 8 ]
+#define ASCENDC_TPL_KERNEL_TYPE_DECL(name, ...) [ value, 8 ]
 #define ASCENDC_TPL_SEL(...)

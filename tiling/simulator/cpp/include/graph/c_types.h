@@ -1,0 +1,40 @@
+// The same numbers as standin/codes.h, under the names that templated keys use.
+#pragma once
+
+#define C_DT_FLOAT 0
+#define C_DT_FLOAT16 1
+#define C_DT_INT8 2
+#define C_DT_INT32 3
+#define C_DT_UINT8 4
+#define C_DT_INT16 6
+#define C_DT_UINT16 7
+#define C_DT_UINT32 8
+#define C_DT_INT64 9
+#define C_DT_UINT64 10
+#define C_DT_DOUBLE 11
+#define C_DT_BOOL 12
+#define C_DT_COMPLEX64 16
+#define C_DT_COMPLEX128 17
+#define C_DT_BF16 27
+#define C_DT_UNDEFINED 28
+#define C_DT_INT4 29
+#define C_DT_COMPLEX32 33
+#define C_DT_HIFLOAT8 34
+#define C_DT_FLOAT8_E5M2 35
+#define C_DT_FLOAT8_E4M3FN 36
+#define C_DT_FLOAT8_E8M0 37
+#define C_DT_FLOAT4_E2M1 40
+#define C_DT_FLOAT4_E1M2 41
+#define C_FORMAT_NCHW 0
+#define C_FORMAT_NHWC 1
+#define C_FORMAT_ND 2
+#define C_FORMAT_NC1HWC0 3
+#define C_FORMAT_FRACTAL_Z 4
+#define C_FORMAT_FRACTAL_Z_C04 13
+#define C_FORMAT_HWCN 16
+#define C_FORMAT_NDHWC 27
+#define C_FORMAT_FRACTAL_NZ 29
+#define C_FORMAT_NCDHW 30
+#define C_FORMAT_DHWCN 31
+#define C_FORMAT_NDC1HWC0 32
+#define C_FORMAT_FRACTAL_Z_3D 33

@@ -1,0 +1,160 @@
+// Accesses to UB: their bounds, their alignment, and the order of the pipes that make them.
+#pragma once
+
+#include "core.h"
+
+namespace standin {
+
+Buffer& held(Ub at) {
+    if (at.buffer < 0 || size_t(at.buffer) >= core->buffers.size()) {
+        fault("queue", "", {"a LocalTensor is used before it is given a buffer"});
+        halt();
+    }
+    Buffer& buffer = core->buffers[at.buffer];
+    if (buffer.loop != NONE) core->loop = buffer.loop;
+    if (buffer.state != State::HELD) {
+        add_fault(buffer.state == State::FREE, "queue", buffer.name,
+                  {"a tensor of ", buffer.name, " is used while it is ",
+                   buffer.state == State::FREE ? "free" : "queued"});
+    }
+    return buffer;
+}
+
+// Whether an access needs an event or a barrier after an earlier one, where one of the two writes. The
+// scalar unit has its value before it issues anything else. Pipe V starts its instructions in order, so only
+// a read can overtake a write; the 950 orders that too.
+bool needs_order(Pipe pipe, bool writes, int other, bool wrote) {
+    if (other == SCALAR) return pipe != SCALAR && wrote && !launch.auto_sync;
+    if (pipe != other) return true;
+    return pipe == V ? !launch.auto_sync && !writes && launch.arch != 3510 : pipe == MTE2;
+}
+
+// One instruction's access to one operand. `start` is its address in UB, or NONE if it would leave UB or the
+// launch has no values.
+class Region {
+public:
+    Region(Ub at, int64_t bytes, Pipe pipe, bool writes, int alignment = BLOCK)
+        : bytes(bytes), buffer_(held(at)), pipe_(pipe), writes_(writes) {
+        const std::string& name = buffer_.name;
+        int64_t low = buffer_.start + at.offset;
+        bool in_ub =
+            low >= 0 && low + bytes <= launch.ub_bytes + (at.buffer == core->compare_register) * BLOCK;
+        if (at.offset < 0 || at.offset + bytes > buffer_.bytes) {
+            // Kernels round a count up to whole repeats, and never use the surplus lanes.
+            bool is_surplus = pipe == V && !writes && in_ub && at.offset >= 0 &&
+                              at.offset + bytes - buffer_.bytes < REPEAT_BYTES;
+            add_fault(!is_surplus, "tile_overflow", name,
+                      {bytes, " B at offset ", at.offset, " do not fit ", name, ", a buffer of ",
+                       buffer_.bytes, " B"},
+                      at.offset < 0 ? -at.offset : at.offset + bytes - buffer_.bytes);
+        }
+        if (pipe != SCALAR && low % alignment) {
+            fault("misaligned", name,
+                  {"offset ", at.offset, " B into ", name, " is not on a ", alignment, " B block"});
+        }
+        start = in_ub && launch.has_values ? low : NONE;
+        if (start != NONE) core->used = std::max(core->used, start + bytes);
+    }
+
+    // Records the use of a part, and reports an earlier one that nothing orders. Beyond its buffer an
+    // access is a tile_overflow already.
+    Region& touch(int64_t from, int64_t size) {
+        if (start == NONE || start >= launch.ub_bytes) return *this;
+        int64_t low = start + from, high = std::min(low + size, buffer_.start + buffer_.bytes);
+        uint32_t now = core->time.at[pipe_];
+        const uint32_t* known = core->knows[pipe_].at;
+        for (int64_t at = low / BLOCK * BLOCK; low < high && at < high; at += BLOCK) {
+            uint32_t own =
+                (at < low ? ~0u << (low - at) : ~0u) & (at + BLOCK > high ? ~0u >> (at + BLOCK - high) : ~0u);
+            Uses& uses = core->uses[at / BLOCK];
+            for (Pipe other :
+                 {V, MTE2, MTE3, SCALAR}) {  // V first: its event would order the load before it too
+                for (int wrote = !writes_; wrote < 2; ++wrote) {
+                    auto [then, theirs] = uses.at[other][wrote];
+                    if (then > known[other] && theirs & own && (other != pipe_ || then != now))
+                        meet(other, wrote, then);
+                }
+            }
+            auto& last = uses.at[pipe_][writes_];
+            last = {now, last.time > known[pipe_] ? last.bytes | own : own};
+        }
+        return *this;
+    }
+
+    bool overlaps(const Region& other) const {
+        return start < other.start + other.bytes && other.start < start + bytes;
+    }
+    uint8_t* data() const { return core->ub + start; }
+    uint8_t* unset() const { return core->unset + start; }
+
+    int64_t start, bytes;
+
+private:
+    void meet(Pipe other, bool wrote, uint32_t then) {
+        if (raced_[other][wrote] || !needs_order(pipe_, writes_, other, wrote)) return;
+        // Under auto-sync the compiler makes the scalar unit wait, and all later calls with it.
+        if (pipe_ == SCALAR && launch.auto_sync) return learn(SCALAR, set_event(other).progress);
+        race(buffer_.name, pipe_, writes_, other, wrote, then);
+        raced_[other][wrote] = true;
+    }
+
+    const Buffer& buffer_;
+    Pipe pipe_;
+    bool writes_, raced_[PIPES][2] = {};
+};
+
+Region vector_region(Ub at, int64_t bytes, bool writes) {
+    return Region(at, bytes, V, writes).touch(0, bytes);
+}
+
+void poison(int64_t start, int64_t bytes) {
+    if ((bytes = std::min(bytes, launch.ub_bytes - start)) <= 0 || !launch.has_values) return;
+    memset(core->ub + start, POISON, bytes);
+    memset(core->unset + start, 0xff, bytes);
+}
+
+// Data that an instruction's scratch has replaced counts as unwritten. If it reaches a result, the fault is
+// that instruction's, so such bytes have a mark of their own.
+constexpr uint8_t CLOBBERED = 0x7f;
+int clobbered_at;
+const char* clobbered_by;
+
+void clobber(int64_t start, int64_t bytes) {
+    for (int64_t at = start; at < start + bytes; ++at) {
+        if (!core->unset[at])
+            core->unset[at] = CLOBBERED, clobbered_at = core->place, clobbered_by = core->instruction;
+        core->ub[at] = POISON;
+    }
+}
+
+void report_clobbered() {
+    int place = core->place;
+    const char* instruction = core->instruction;
+    begin(clobbered_at, clobbered_by);
+    fault("aliasing", "scratch",
+          {"the scratch of ", clobbered_by, " holds data that is still needed, and that is used at ",
+           spell(place)});
+    begin(place, instruction);
+}
+
+const char* name_of(Ub at) {
+    return size_t(at.buffer) < core->buffers.size() ? core->buffers[at.buffer].name.c_str() : "no buffer";
+}
+
+int64_t address_of(Ub at) { return at.buffer == NONE ? 0 : core->buffers[at.buffer].start + at.offset; }
+uint64_t pointer_to(Ub at) { return uintptr_t(core->ub) + address_of(at); }
+
+// Of buffers that share an address, the latest is the live one.
+Ub ub_at(uint64_t address, Type type) {
+    for (int i = core->buffers.size(); i--;) {
+        const Buffer& buffer = core->buffers[i];
+        int64_t offset = uint32_t(address) - buffer.start;
+        if (0 <= offset && offset < buffer.bytes) return {i, offset, type};
+    }
+    fault("tile_overflow", "", {"address ", uint32_t(address), " of UB lies in no buffer"});
+    halt();
+}
+
+Ub ub_at(Site site, uint64_t address, Type type) { return begin(site, "GetPhyAddr"), ub_at(address, type); }
+
+}  // namespace standin
