@@ -88,18 +88,12 @@ class Source:
         self, path: str, macros: Mapping[str, str], prelude: str, folder: Path
     ) -> tuple[Syntax, str, TilingError | None]:
         """The code, the preprocessor's warnings and its error."""
-        (folder / "standin_prelude.h").write_text(f"{self._prelude}\n{prelude}", encoding="utf-8")
-        defined = [f"-D{name}={value}" for name, value in {**macros, **self._macros}.items()]
-        arguments = [
-            *self._includes,
-            f"-I{_ABSENT}",
-            *defined,
-            "-include",
-            "standin_prelude.h",
-            "-x",
-            "c++",
-            path,
-        ]
+        # The macros follow the stand-in's header, so that one named T or N leaves it alone.
+        defined = "".join(
+            f"#undef {name}\n#define {name} {value}\n" for name, value in {**macros, **self._macros}.items()
+        )
+        (folder / "standin_prelude.h").write_text(f"{defined}{self._prelude}\n{prelude}", encoding="utf-8")
+        arguments = [*self._includes, f"-I{_ABSENT}", "-include", "standin_prelude.h", "-x", "c++", path]
         while True:
             for name in self._absent:
                 (folder / _ABSENT / name).parent.mkdir(parents=True, exist_ok=True)
