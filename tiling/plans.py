@@ -15,6 +15,8 @@ from tiling.core.shapes import TensorSpec
 from tiling.flat.chart import chart, end_to_end, plain_chart
 from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition
+from tiling.flat.rules import launch_findings
+from tiling.kernel.findings import Inspector
 from tiling.kernel.hardware import Allocator, allocator
 from tiling.kernel.program import Program
 from tiling.structs.layout import Struct
@@ -67,8 +69,18 @@ class Variant(ABC):
     @abstractmethod
     def program(self) -> Program: ...
 
-    @abstractmethod
-    def findings(self, plan: Plan) -> list[Finding]: ...
+    def findings(self, plan: Plan) -> list[Finding]:
+        """By default, the rules of the chip that the program breaks with this plan's fields and blocks."""
+        if (inspector := self._inspectors.get(plan.platform)) is None:
+            inspector = self._inspectors[plan.platform] = Inspector(self.program, plan.platform)
+        return [
+            *launch_findings(plan.block_dim, plan.platform),
+            *inspector.findings(plan.values, plan.block_dim),
+        ]
+
+    @cached_property
+    def _inspectors(self) -> dict[Platform, Inspector]:
+        return {}
 
     @abstractmethod
     def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:

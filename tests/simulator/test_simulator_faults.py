@@ -1,5 +1,6 @@
 """Small kernels with one planted fault each, and the hardware rules that a sound kernel relies on."""
 
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -227,6 +228,62 @@ def test_repeats_are_folded():
 def test_a_chip_without_datacopypad_copies_nothing():
     outcome = run(staged(), "Ascend310P3")
     assert {f.code for f in outcome.findings} == {"unsupported", "gap"}
+
+
+def rounded_rows(ordered, second=5):
+    """Two rows of 5 elements, each stored as a block whose last three lanes were never written."""
+
+    def write(k, x, y):
+        a = k.buffer("a", 64, FLOAT32)
+        k.call("Duplicate", a, 1, count=5)
+        k.call("Duplicate", a[8], 2, count=5)
+        k.sync("V", "MTE3")
+        k.emit(Copy(y, a, 8, padded=False))
+        if ordered:
+            k.sync("MTE3", "MTE3")
+        k.emit(Copy(y[second], a[8], 8, padded=False))
+
+    return run(write, "Ascend310P3", elements=second + 5)
+
+
+def test_the_next_store_may_overwrite_the_excess_of_a_row():
+    outcome = rounded_rows(ordered=True)
+    assert [(f.code, f.severity) for f in outcome.findings] == [("past_end", "warning")]
+    assert (outcome.outputs[0].tolist(), outcome.stats["bytes_out"]) == ([1] * 5 + [2] * 5, 64)
+    assert {f.code for f in rounded_rows(ordered=False).findings} == {"past_end", "overlap", "uninitialized"}
+    assert {f.code: f.elements for f in rounded_rows(True, second=6).findings}["uninitialized"] == 1
+    assert "overlap" in {f.code for f in rounded_rows(True, second=0).findings}
+
+
+def test_a_core_keeps_its_own_ub_from_phase_to_phase_and_sees_no_other():
+    def write(k, x, y):
+        a = k.buffer("a", 64, FLOAT32)
+        k.call("Duplicate", a, CORE, count=8)
+        with k.when(CORE < 1):
+            k.set_value(a[8], 7)
+        k.sync_all()
+        k.copy(y[CORE * 9], a, 9)
+
+    outcome = run(write, block_dim=2, elements=18)
+    assert outcome.outputs[0][:17].tolist() == [0] * 8 + [7] + [1] * 8
+    assert [(f.code, f.core, f.elements) for f in outcome.findings] == [("uninitialized", 1, 1)]
+
+
+def test_memory_does_not_grow_with_cores_times_ub():
+    chip = platform_profiles.get({"cores": 64, "ub_bytes": 2**22})
+
+    def write(k, x, y):
+        a = k.buffer("a", chip.ub_bytes, FLOAT32)
+        k.copy(a, x[CORE], 1)
+        k.sync_all()
+        k.copy(y[CORE], a, 1)
+
+    tracemalloc.start()
+    outcome = run(write, chip, block_dim=N)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (outcome.findings, outcome.outputs[0].tolist()) == ([], X.tolist())
+    assert peak < 3 * chip.ub_bytes
 
 
 def test_datacopy_rounds_down():

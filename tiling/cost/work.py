@@ -5,23 +5,20 @@ tensors. A scalar that the kernel reads from its data is taken to be 0.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, fields
 from functools import lru_cache
-from itertools import groupby
-from typing import Any
 
 from tiling.kernel import expr, repeats
 from tiling.kernel import program as ir
-from tiling.kernel.expr import CORE, CORES, evaluator
+from tiling.kernel.evaluation import compiled, compiled_tuple
+from tiling.kernel.expr import CORE, CORES
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
+from tiling.kernel.sampling import Sampler, Walk, samples
 from tiling.ops.flat import FlatVariant
 from tiling.plans import Plan, Variant
 
-WHOLE = 8  # a loop up to this long is run whole
-SAMPLES = 4  # from the inside of a longer one
-RECURRENCE = 64  # the longest halving or doubling of a 64-bit number
-GOLDEN = 0.6180339887498949  # its multiples fall in step with no period of the boxes
+SAMPLES = 4  # from the inside of a long loop
 
 
 @dataclass(slots=True)
@@ -45,11 +42,8 @@ Tally = list[list[tuple[float, Work]]]
 
 
 @dataclass(slots=True)
-class _Core:
-    scope: dict[str, Any]
-    work: Work
-    draws: int
-    weight: float = 1  # how many executions the current one stands for
+class _Core(Walk):
+    work: Work = field(default_factory=Work)
     loading: bool = False
 
 
@@ -61,7 +55,7 @@ def tally(plan: Plan) -> Tally:
     counted: Tally = [[] for _ in phases]
     for index, cores in _cores(plan):
         scope = {"tiling": plan.values, CORE.args[0]: index, CORES.args[0]: plan.block_dim}
-        core = _Core(scope, Work(), index * SAMPLES)
+        core = _Core(scope, index * SAMPLES)
         for steps, found in zip(phases, counted, strict=True):
             for step in steps:
                 step(core)
@@ -82,29 +76,14 @@ def _cores(plan: Plan) -> Iterator[tuple[int, float]]:
         if count and isinstance(plan.variant, FlatVariant):
             yield first, count
         else:
-            yield from ((first + i, weight) for i, weight in _samples(count, SAMPLES, 0))
-
-
-def _samples(count: int, inner: int, draws: int) -> list[tuple[int, float]]:
-    """Iterations and their weights: the first, the last, and one from each of `inner` stretches between."""
-    if count <= (WHOLE if inner > 1 else 2):
-        return [(i, 1) for i in range(count)]
-    weight = (count - 2) / inner
-    places = (1 + int((i + (draws + i) * GOLDEN % 1) * weight) for i in range(inner))
-    return [(0, 1), *((min(place, count - 2), weight) for place in places), (count - 1, 1)]
+            yield from ((first + i, weight) for i, weight in samples(count, SAMPLES, 0))
 
 
 @lru_cache(maxsize=256)
 def _compiled(variant: Variant) -> list[list[Step]]:
-    return [_block(phase, isinstance(variant, FlatVariant)) for phase in variant.program.phases]
-
-
-def _flattened(block: ir.Block) -> Iterator[ir.Statement]:
-    for statement in block:
-        if isinstance(statement, ir.Stage):
-            yield from _flattened(statement.body)
-        elif not isinstance(statement, ir.Require | ir.Sync | ir.QueueOp) or _awaits_loads(statement):
-            yield statement
+    # In a flat split, all iterations but the last are alike.
+    sampler = Sampler(_straight, 1 if isinstance(variant, FlatVariant) else SAMPLES)
+    return [sampler.steps(phase) for phase in variant.program.phases]
 
 
 def _awaits_loads(statement: ir.Statement) -> bool:
@@ -113,45 +92,31 @@ def _awaits_loads(statement: ir.Statement) -> bool:
     return isinstance(statement, ir.Sync) and statement.setter == "MTE2" != statement.waiter
 
 
-def _block(block: ir.Block, flat: bool) -> list[Step]:
-    steps = []
-    for are_calls, run in groupby(_flattened(block), lambda statement: isinstance(statement, ir.Call)):
-        if are_calls:
-            calls = Counter(_pace(call) for call in run if isinstance(call, ir.Call))
+def _straight(statements: Sequence[ir.Statement]) -> list[Step]:
+    """Calls of the same length and rate are counted together, once what they read is in scope."""
+    steps: list[Step] = []
+    calls: Counter[tuple[expr.Scalar, int]] = Counter()
+    for statement in (*statements, None):
+        if statement is None or isinstance(statement, ir.GetValue):
             steps += [_calls(count, rate, times) for (count, rate), times in calls.items()]
-        else:
-            steps += [_statement(statement, flat) for statement in run]
+            calls.clear()
+        if isinstance(statement, ir.Call):
+            calls[_pace(statement)] += 1
+        elif isinstance(statement, ir.Copy):
+            steps.append(_copy(statement))
+        elif isinstance(statement, ir.GetValue | ir.SetValue):
+            steps.append(_scalar_access(statement))
+        elif statement and _awaits_loads(statement):
+            steps.append(_wait)
     return steps
 
 
-def _statement(statement: ir.Statement, flat: bool) -> Step:
-    match statement:
-        case ir.For():
-            return _loop(statement, flat)
-        case ir.Copy():
-            return _copy(statement)
-        case ir.Let(name, value):
-            value_of = evaluator(value)
+def _scalar_access(statement: ir.GetValue | ir.SetValue) -> Step:
+    def run(core: _Core) -> None:
+        core.work.scalar_accesses += core.weight
+        if isinstance(statement, ir.GetValue):
+            core.scope[statement.name] = 0
 
-            def run(core: _Core) -> None:
-                core.scope[name] = value_of(core.scope)
-
-        case ir.If(condition, then, otherwise):
-            test, yes, no = evaluator(condition), _block(then, flat), _block(otherwise, flat)
-
-            def run(core: _Core) -> None:
-                for step in yes if test(core.scope) else no:
-                    step(core)
-
-        case ir.GetValue() | ir.SetValue():
-
-            def run(core: _Core) -> None:
-                core.work.scalar_accesses += core.weight
-                if isinstance(statement, ir.GetValue):
-                    core.scope[statement.name] = 0
-
-        case _:
-            return _wait
     return run
 
 
@@ -161,44 +126,13 @@ def _wait(core: _Core) -> None:
         core.loading = False
 
 
-def _loop(loop: ir.For, flat: bool) -> Step:
-    count_of, body, inside = evaluator(loop.count), _block(loop.body, flat), list(ir.walk(loop.body))
-    lets = [statement for statement in inside if isinstance(statement, ir.Let)]
-    carries = bool({let.name for let in lets} - {let.name for let in lets if let.declares})
-    recurs = carries and not any(isinstance(statement, ir.Copy) for statement in inside)
-    # With no scalar code to tell them apart, or in a flat split, all iterations but the last are alike.
-    branches = any(isinstance(statement, ir.If | ir.For) for statement in inside)
-    varies = branches or any(e.op in ("/", "%") for let in lets for e in expr.walk(let.value))
-    inner = SAMPLES if varies and not flat else 1
-
-    def run(core: _Core) -> None:
-        count, outer, previous = count_of(core.scope), core.weight, -1
-        whole = recurs and count <= RECURRENCE
-        core.draws += inner
-        for index, weight in (
-            [(i, 1.0) for i in range(count)] if whole else _samples(count, inner, core.draws)
-        ):
-            # What an iteration keeps from the one before, such as a table in UB, must be in place.
-            skipped = carries and index > previous + 1
-            for core.scope[loop.name], core.weight in [(index - 1, 0.0)] * skipped + [
-                (index, outer * weight)
-            ]:
-                for step in body:
-                    step(core)
-            previous = index
-        core.weight = outer
-
-    return run
-
-
 def _copy(copy: ir.Copy) -> Step:
-    count_of, rows_of, gap_of = map(evaluator, (copy.count, copy.rows, copy.gm_gap))
+    extent_of = compiled_tuple((copy.count, copy.rows, copy.gm_gap))
     itemsize, loads = copy.src.dtype.itemsize, copy.loads
 
     def run(core: _Core) -> None:
-        scope, work, weight = core.scope, core.work, core.weight
-        rows = rows_of(scope)
-        bursts, size = rows if rows > 1 and gap_of(scope) else 1, rows * count_of(scope) * itemsize
+        work, weight, (count, rows, gap) = core.work, core.weight, extent_of(core.scope)
+        bursts, size = rows if rows > 1 and gap else 1, rows * count * itemsize
         if loads:
             work.loads += weight
             work.bursts_in += weight * bursts
@@ -223,7 +157,7 @@ def _pace(call: ir.Call) -> tuple[expr.Scalar, int]:
 
 
 def _calls(count: expr.Scalar, rate: int, times: int) -> Step:
-    count_of = evaluator(count)
+    count_of = compiled(count)
 
     def run(core: _Core) -> None:
         core.work.vector_instructions += core.weight * times

@@ -33,6 +33,7 @@ from tiling.kernel.program import (
     Sync,
     Tensor,
 )
+from tiling.kernel.verifier import InvalidProgram, verify
 from tiling.structs.layout import Struct
 
 Route = tuple[Pipe, Pipe] | None
@@ -45,10 +46,18 @@ class Builder:
         self._buffers: list[Buffer] = []
         self._phases: list[Block] = []
         self._block: list[Statement] = []
+        self._depth = 0  # of the loops, branches and stages that are open
 
     def program(self, name: str, struct: Struct) -> Program:
         tensors = tuple(tensor for group in self._tensors.values() for tensor in group)
-        return Program(name, struct, tensors, tuple(self._buffers), (*self._phases, tuple(self._block)))
+        program = Program(name, struct, tensors, tuple(self._buffers), (*self._phases, self._phase()))
+        verify(program)
+        return program
+
+    def _phase(self) -> Block:
+        if self._depth:
+            raise InvalidProgram("a phase cannot end inside a loop, a branch or a stage")
+        return tuple(self._block)
 
     def emit(self, *statements: Statement) -> None:
         self._block.extend(statements)
@@ -85,7 +94,9 @@ class Builder:
     @contextmanager
     def _nested(self, close: Callable[[Block], Statement], value: Any = None) -> Iterator[Any]:
         outer, self._block = self._block, []
+        self._depth += 1
         yield value
+        self._depth -= 1
         body, self._block = tuple(self._block), outer
         self.emit(close(body))
 
@@ -97,8 +108,9 @@ class Builder:
 
     def otherwise(self) -> AbstractContextManager[None]:
         """The else branch of the `when` just closed."""
-        last = self._block.pop()
-        assert isinstance(last, If)
+        last = self._block.pop() if self._block else None
+        if not isinstance(last, If) or last.otherwise:
+            raise InvalidProgram("`otherwise` must directly follow a `when`")
         return self._nested(lambda body: replace(last, otherwise=body))
 
     def stage(self, name: str) -> AbstractContextManager[None]:
@@ -109,7 +121,7 @@ class Builder:
 
     def sync_all(self) -> None:
         """Ends a phase."""
-        self._phases.append(tuple(self._block))
+        self._phases.append(self._phase())
         self._block = []
 
     def sync(self, setter: Pipe, waiter: Pipe) -> None:

@@ -32,9 +32,32 @@ SCRATCH_BYTES = 8192
 # InitBuffer does not avoid the framework's scratch (kernel_utils_constants.h, TMP_UB_OFFSET).
 SCRATCH_ADDRESS = {1001: 253952, 2002: 253952, 2201: 188416, 3002: 253952, 3510: 253952}
 NO_FLAG_PAIRS = (3002,)
+# These have no mode that keeps inf and NaN (torch_npu's page on INF_NAN_MODE_ENABLE).
+SATURATING: tuple[int, ...] = ()
 
 _PLAIN = types("i8 u8 i16 u16 i32 u32 f16 f32")
 _WIDE = types("i64 u64 f64")
+
+
+class Fault(NamedTuple):
+    """A broken rule. Faults of one code and instruction about one `subject` make one finding."""
+
+    code: str
+    subject: str
+    text: str
+    size: int | None = None
+    elements: int = 0
+
+
+def saturates(call: Call, arch: int) -> bool:
+    """Whether a result of inf becomes the largest finite number, and one of NaN becomes 0."""
+    computes = not INSTRUCTIONS[call.name].moves and call.name != "Duplicate"
+    return arch in SATURATING and call.dst.dtype == FLOAT16 and computes
+
+
+def gather_reach(arch: int, itemsize: int) -> int:
+    """The bytes of its source that Gather can address. Some archs have 16-bit indices for narrow types."""
+    return 2**16 * itemsize if arch in (3002, 3510) and itemsize <= 2 else 2**32
 
 
 def queue_buffers(arch: int) -> int:

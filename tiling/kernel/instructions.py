@@ -64,7 +64,7 @@ class Instruction:
     moves: bool = False  # it only moves its data, so unwritten elements move with it
     in_place: bool = True  # the result may lie exactly on an operand
     whole_repeats: tuple[str | None, ...] = ()  # the modes in which the rest of a repeat is dropped
-    max_repeats: Mapping[int, int] | None = None  # by arch, where the count form has a limit
+    max_repeats: Mapping[int, int] = field(default_factory=dict)  # by arch, where the count form has a limit
     scratch: tuple[int, ...] = ()  # the archs on which it uses the framework's scratch in UB
     # Elements a cycle on Atlas A2 and A3, from the vendor's appendix on the theoretical performance of
     # vector instructions. None is the usual rate: one repeat of the widest operand.
@@ -196,6 +196,8 @@ def _reductions(kind: str, ufunc: str, c: Spelling) -> list[Instruction]:
         values, fold = groups.reshape(-1), getattr(np, ufunc)
         while len(values) > len(groups):
             values = fold(values[::2], values[1::2])
+            if call.saturates and kind == "Sum":
+                values = np.nan_to_num(values)
         return values
 
     def entry(name: str, dtypes: Any, result: Result, form: RepeatForm) -> Instruction:
@@ -342,7 +344,8 @@ _TABLE = [
         moves=True,
         scratch=(2002, 2201),
     ),
-    # Pattern 1, the even elements, in mode "normal" or "counter".
+    # Pattern 1, the even elements, in mode "normal" or "counter". Its parameters hold the repeats in 16 bits,
+    # but the instruction of arch 2002 has 8.
     Instruction(
         "GatherMask",
         ("pairs",),
@@ -355,6 +358,7 @@ _TABLE = [
         },
         moves=True,
         whole_repeats=("normal",),
+        max_repeats={2002: 255},
         scratch=(3510,),
     ),
     # The count form keeps its repeats in a uint8_t (kernel_operator_vec_gather_intf_impl.h).

@@ -12,7 +12,7 @@ from tiling.structs.layout import Struct
 
 # BIND is TQueBind<VECIN, VECOUT>; VECCALC is a TBuf.
 Position = Literal["VECIN", "VECOUT", "BIND", "VECCALC"]
-Pipe = Literal["MTE2", "V", "MTE3"]
+Pipe = Literal["MTE2", "V", "MTE3", "S"]  # loads, vector instructions, stores and the scalar unit
 
 
 @dataclass(frozen=True)
@@ -138,6 +138,14 @@ class Copy:
     @property
     def loads(self) -> bool:
         return isinstance(self.src.base, Tensor)
+
+    @property
+    def gm(self) -> Ref:
+        return self.src if self.loads else self.dst
+
+    @property
+    def ub(self) -> Ref:
+        return self.dst if self.loads else self.src
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tiling.core.dtypes import FLOAT16, DType
 from tiling.kernel.expr import Scalar
+from tiling.kernel.hardware import Fault
 from tiling.kernel.instructions import (
     BLOCK_BYTES,
     INSTRUCTIONS,
@@ -135,17 +136,13 @@ def layouts(call: Call, steps: Steps, arch: int) -> list[Layout]:
     return [elements(results, strides[0] * result_alignment(call)), source]
 
 
-def broken_limits(call: Call, steps: Steps, arch: int) -> Iterator[tuple[str, str, str]]:
-    """The code, the subject and the text of a finding for each parameter that is out of range."""
+def broken_limits(call: Call, steps: Steps, arch: int) -> Iterator[Fault]:
     mask, times, strides, block_strides = steps
     form, kind = form_of(call), INSTRUCTIONS[call.name].result
     for what, value in (("mask", mask), ("number of repeats", times)):
         if value < 0 or (value == 0 and arch == 3510):
-            yield (
-                "bad_count",
-                what,
-                f"the {what} is {value:,}" + ", which arch 3510 may not skip" * (not value),
-            )
+            text = f"the {what} is {value:,}" + ", which arch 3510 may not skip" * (not value)
+            yield Fault("bad_count", what, text)
     ranges = [
         ("the mask", max(mask, 0), 0, REPEAT_BYTES // call.dtype.itemsize),
         ("the number of repeats", max(times, 0), 0, MAX_REPEATS),
@@ -159,7 +156,7 @@ def broken_limits(call: Call, steps: Steps, arch: int) -> Iterator[tuple[str, st
         ranges.append(("the result's repeat stride", strides[0], 1, form.max_stride))
     for what, value, low, high in ranges:
         if not low <= value <= high:
-            yield "instruction_limit", what, f"{what} is {value:,}, outside {low:,} to {high:,}"
+            yield Fault("instruction_limit", what, f"{what} is {value:,}, outside {low:,} to {high:,}")
 
 
 def may_accumulate(call: Call, steps: Steps) -> bool:

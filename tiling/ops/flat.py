@@ -11,7 +11,7 @@ from platform_profiles import Platform
 from tiling.core import limits
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
-from tiling.core.findings import Finding
+from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict
 from tiling.flat.convention import Convention
 from tiling.flat.coverage import Coverage
@@ -135,6 +135,14 @@ class FlatVariant(Variant):
         return plan.spelling is None and plainly_sound(plan.split, self.convention(plan))
 
     def findings(self, plan: Plan) -> list[Finding]:
+        """The faults of the split, and those of the program that it does not explain."""
+        found, of_program = self.split_findings(plan), super().findings(plan)
+        explained = {"block_dim", *(finding.code for finding in found if finding.severity == "error")}
+        if not all_ok(found):
+            explained |= {"bad_count", "int_overflow", "misaligned", "tile_overflow"}
+        return found + [finding for finding in of_program if finding.code not in explained]
+
+    def split_findings(self, plan: Plan) -> list[Finding]:
         if plan.plainly_sound:
             return []
         found = judge(self.tiling(plan), self.convention(plan))

@@ -16,6 +16,7 @@ from tiling.flat.convention import Convention
 from tiling.flat.partition import Partition, Share, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, differ, equal, field, select
+from tiling.kernel.instructions import INSTRUCTIONS
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.ops.flat import FlatVariant, choose_tile, copy_through, passes, same_bits, whole_units
 from tiling.ops.operator import Operator, Tensors
@@ -121,7 +122,14 @@ class Real(FlatVariant, AnySize):
         kernel_bytes = VENDOR_BUFFERS * (dtype.itemsize + size * ragged)
         largest = whole_units(platform.ub_bytes, kernel_bytes, unit, dtype.itemsize)
         least = live * self.buffering * size * unit + VENDOR_RESERVED_BYTES
-        self.tile = choose_tile(settings, vendor_tile(live), largest, unit, least)
+        usual = vendor_tile(live)
+        if (
+            self.exact
+            and self.is_complex
+            and (repeats := INSTRUCTIONS["GatherMask"].max_repeats.get(platform.arch))
+        ):
+            usual = min(usual, repeats * unit)
+        self.tile = choose_tile(settings, usual, largest, unit, least)
         self.ragged_tile = settings.tile or max(vendor_tile(6), unit)
         ragged_bytes = self.ragged_tile * VENDOR_BUFFERS * (dtype.itemsize + size)
         self.fits_ragged = not (self.is_complex and settings.tile) or ragged_bytes <= platform.ub_bytes
@@ -156,10 +164,10 @@ class Real(FlatVariant, AnySize):
         non_inplace = bool(plan.values["useNonInplace"])
         return _convention(plan.platform, self.dtype, plan.inputs[0].elements, non_inplace)
 
-    def findings(self, plan: Plan) -> list[Finding]:
+    def split_findings(self, plan: Plan) -> list[Finding]:
         if plan.plainly_sound:
             return []
-        found, tiling = super().findings(plan), self.tiling(plan)
+        found, tiling = super().split_findings(plan), self.tiling(plan)
         for role in (f"{kind}_loops" for kind in KINDS if tiling.cores(kind)):
             if tiling.values[role] >= 2**32:
                 text = f"{tiling.says(role)}, and the vendor's kernel counts its loops in a uint32_t"

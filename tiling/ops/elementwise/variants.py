@@ -90,6 +90,9 @@ class Elementwise(Variant):
         """The elements in the last copy of the output, and then of each operand."""
 
     def findings(self, plan: Plan) -> list[Finding]:
+        return super().findings(plan) + self._padding_findings(plan)
+
+    def _padding_findings(self, plan: Plan) -> list[Finding]:
         """Without DataCopyPad the last copy of each tensor is rounded up."""
         if plan.platform.has_datacopypad or not plan.outputs[0].elements:
             return []
@@ -142,9 +145,6 @@ class Flat(Elementwise, FlatVariant):
     def last_runs(self, plan: Plan) -> list[int]:
         elements = plan.outputs[0].elements
         return [elements, *(elements if mode == Mode.WHOLE else 1 for mode in self.layout.modes)]
-
-    def findings(self, plan: Plan) -> list[Finding]:
-        return FlatVariant.findings(self, plan) + Elementwise.findings(self, plan)
 
 
 class Alike(Flat, AnySize):

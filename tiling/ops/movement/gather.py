@@ -103,7 +103,8 @@ def _ub_axes(variant: Gathering, sizes: Sizes, cores: int) -> list[Axis] | None:
     """Several outers with all the indices, or one outer with some: either way one burst of y."""
     outer, axis, indices, inner = sizes
     settings, largest = variant.settings, most_gathered(variant.dtype.itemsize) // TILE_UNIT * TILE_UNIT
-    tile, sources = settings.tile or largest, SOURCE_BYTES // (axis * inner * variant.dtype.itemsize)
+    reach = min(SOURCE_BYTES, hardware.gather_reach(settings.platform.arch, variant.dtype.itemsize))
+    tile, sources = settings.tile or largest, reach // (axis * inner * variant.dtype.itemsize)
     if tile > largest or tile % TILE_UNIT or not sources:
         return None
     rows = min(tile // inner, ceil_div(outer * indices, cores))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from tiling.core.dtypes import ALL, DType
 from tiling.core.errors import TilingError
-from tiling.core.findings import Finding
 from tiling.core.integers import ceil_div, round_up
 from tiling.flat.partition import owner
 from tiling.kernel.builder import Builder
@@ -116,9 +115,6 @@ class GridVariant(Variant):
         for name, axis in zip(self.axes, axes, strict=True):
             values |= zip(_names(name), (axis.size, axis.extent, axis.boxes), strict=True)
         return Plan(settings, inputs, outputs, self, dealt, fields_of(self.program.struct, values))
-
-    def findings(self, plan: Plan) -> list[Finding]:
-        return []
 
     def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:
         values: Mapping[str, int] = plan.values

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from tiling.core.dtypes import FLOATS, INT32, DType
-from tiling.core.findings import Finding
 from tiling.core.integers import ceil_div
 from tiling.core.shapes import TensorSpec
 from tiling.ops import shares
@@ -73,6 +72,3 @@ class Folding(Variant):
 
     def workspace_size(self, plan: Plan) -> int:
         return int(4 * plan.values["partNum"] * plan.values["resultNum"]) if self.layout.parted else 0
-
-    def findings(self, plan: Plan) -> list[Finding]:
-        return []

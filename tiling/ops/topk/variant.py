@@ -8,7 +8,6 @@ from platform_profiles import Platform
 from tiling.core.axes import axis_attr, axis_of, flag_attr, integer_attr
 from tiling.core.dtypes import FLOATS, INT64
 from tiling.core.errors import TilingError
-from tiling.core.findings import Finding
 from tiling.core.integers import ceil_div
 from tiling.core.shapes import TensorSpec
 from tiling.flat.partition import owner
@@ -45,9 +44,6 @@ class TopK(Variant):
     @property
     def program(self) -> Program:
         return layouts.program(self.form, self.platform, self.buffering)
-
-    def findings(self, plan: Plan) -> list[Finding]:
-        return []
 
     def workspace_size(self, plan: Plan) -> int:
         if self.form.reach != Reach.SHARED:

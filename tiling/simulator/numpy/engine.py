@@ -1,44 +1,33 @@
 """The NumPy engine: runs a program core by core, phase by phase, instruction by instruction."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from tiling.core.arrays import array_shape, numpy_dtype
 from tiling.core.errors import TilingError
-from tiling.kernel import hardware
+from tiling.kernel import hardware, rules
 from tiling.kernel import program as ir
-from tiling.kernel.expr import CORE, CORES, evaluator
-from tiling.kernel.instructions import INSTRUCTIONS
+from tiling.kernel.evaluation import compiled
+from tiling.kernel.expr import CORE, CORES
+from tiling.kernel.sampling import unstaged
 from tiling.simulator import traffic
 from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON, Launch, Outcome
-from tiling.simulator.numpy.copies import Global, compile_copy
-from tiling.simulator.numpy.machine import PIPES, Core, Halt, fresh_ub
+from tiling.simulator.numpy.calls import compile_call
+from tiling.simulator.numpy.copies import compile_copy
+from tiling.simulator.numpy.machine import PIPES, Core, Counts, Halt, fresh_ub
 from tiling.simulator.numpy.queues import compile_queue_op
-from tiling.simulator.numpy.repeats import compile_repeats
-from tiling.simulator.numpy.sorts import compile_sort
-from tiling.simulator.numpy.vectors import compile_call
+from tiling.simulator.numpy.stores import Global, Log
 from tiling.simulator.traffic import Region
 from tiling.structs.layout import convert, int_range
 
 TRACE_LINES = 100_000
 Step = Callable[[Core], None]
-Unstaged = (
-    ir.Require
-    | ir.Let
-    | ir.For
-    | ir.If
-    | ir.QueueOp
-    | ir.Copy
-    | ir.Call
-    | ir.GetValue
-    | ir.SetValue
-    | ir.Sync
-)
 
 
 def run(program: ir.Program, launch: Launch) -> Outcome:
@@ -57,10 +46,8 @@ class _Run:
             for part in range(tensor.parts or 1):
                 self.memory.append(self._global(tensor, part))
                 self.tensors.setdefault(tensor, []).append(self.memory[-1])
-        self.accesses: list[tuple[int, ...]] = []
-        self.counts = {"vector_instructions": 0, "scalar_accesses": 0}
+        self.log, self.counts = Log(), Counts()
         self.trace: list[str] = []
-        self.phase = 0
         self.ub = fresh_ub(launch.platform)
 
     def _global(self, tensor: ir.Tensor, part: int) -> Global:
@@ -79,13 +66,13 @@ class _Run:
     def outcome(self) -> Outcome:
         launch, program = self.launch, self.program
         phases = [self._block(phase, outermost=True) for phase in program.phases]
-        if len(phases) > 1 and launch.block_dim > launch.platform.cores:
-            text = f"{launch.block_dim:,} blocks on {launch.platform.cores} cores never all reach SyncAll"
-            self.faults.add("block_dim", "SyncAll", "", text)
+        for code, subject, text, *_ in rules.launch_faults(program, launch.block_dim, launch.platform):
+            self.faults.add(code, "SyncAll", subject, text)
         fields = program.struct.unpack(launch.tiling_data)
+        sized = list(hardware.allocations(program, fields, launch.platform.block_bytes))
         # A core is made when its turn comes and dropped after its last phase.
-        cores: Any = (self._core(index, fields) for index in range(launch.block_dim))
-        for self.phase, phase in enumerate(phases):
+        cores: Any = (self._core(index, fields, sized) for index in range(launch.block_dim))
+        for self.log.phase, phase in enumerate(phases):
             waiting = []
             for core in cores:
                 core.enter_ub()
@@ -96,24 +83,26 @@ class _Run:
                     else:
                         core.knows = [core.time.copy() for _ in core.time]
                         waiting.append(core)
+                self.log.end_phase(core)
                 core.leave_ub(returns=core in waiting[-1:])
             cores = waiting
 
-        log, memory = traffic.as_log(self.accesses), self.memory
-        findings = (
-            traffic.findings(log, [gm.region for gm in memory], launch.platform) + self.faults.findings()
-        )
+        memory = self.memory
+        findings = traffic.findings(self.log.lasting(), [gm.region for gm in memory], launch.platform)
+        findings += self.faults.findings()
         written = [gm.data for gm in memory if gm.region.role == "output"]
         outputs = [
             data.view(numpy_dtype(spec.dtype)).reshape(array_shape(spec))
             for data, spec in zip(written, launch.output_specs, strict=True)
         ]
-        return Outcome(outputs, findings, traffic.statistics(log) | self.counts, self.trace)
+        return Outcome(
+            outputs, findings, traffic.statistics(self.log.moved()) | asdict(self.counts), self.trace
+        )
 
-    def _core(self, index: int, fields: dict[str, Any]) -> Core:
+    def _core(self, index: int, fields: dict[str, Any], sized: list[tuple[ir.Buffer, int]]) -> Core:
         scope = {"tiling": fields, CORE.args[0]: index, CORES.args[0]: self.launch.block_dim}
-        core = Core(index, self.launch.platform, scope, self.faults, self.ub)
-        core.init_buffers(self.program)
+        core = Core(index, self.launch.platform, scope, self.faults, self.counts, self.ub)
+        core.init_buffers(sized)
         if index == self.launch.trace:
             core.trace = self.trace
             for name, queue in core.queues.items():
@@ -121,24 +110,8 @@ class _Run:
                 self.trace.append(f"InitBuffer {name}, {len(queue.slots)} x {first.size} B at {first.start}")
         return core
 
-    def _record(
-        self,
-        tensor: int,
-        writes: bool,
-        start: int,
-        length: int,
-        rows: int,
-        pitch: int,
-        core: Core,
-        instruction: int,
-    ) -> None:
-        loop = -1 if core.loop is None else core.loop
-        self.accesses.append(
-            (tensor, writes, start, length, rows, pitch, core.index, loop, self.phase, instruction)
-        )
-
     def _block(self, block: ir.Block, outermost: bool) -> Step:
-        steps = [self._statement(statement, outermost) for statement in _unstaged(block)]
+        steps = [self._statement(statement, outermost) for statement in unstaged(block)]
 
         def run(core: Core) -> None:
             for step in steps:
@@ -146,7 +119,7 @@ class _Run:
 
         return run
 
-    def _statement(self, statement: Unstaged, outermost: bool) -> Step:
+    def _statement(self, statement: ir.Statement, outermost: bool) -> Step:
         platform = self.launch.platform
         if lacking := hardware.lacks(statement, platform):
             name = lacking.split()[0]
@@ -155,31 +128,28 @@ class _Run:
             case ir.Let():
                 return _let(statement)
             case ir.Require(condition, code, text):
-                holds = evaluator(condition)
+                holds = compiled(condition)
                 return lambda core: (
                     None if holds(core.scope) else core.fault(code, "assert", text, text, elements=1)
                 )
             case ir.For():
                 return self._loop(statement, outermost)
             case ir.If(condition, then, otherwise):
-                test, branches = evaluator(condition), [self._block(b, outermost) for b in (otherwise, then)]
+                test, branches = compiled(condition), [self._block(b, outermost) for b in (otherwise, then)]
                 return lambda core: branches[bool(test(core.scope))](core)
             case ir.QueueOp(op, local):
                 return self._traced(f"{op} {local.name}, {local.buffer.name}", compile_queue_op(statement))
-            case ir.Sync(setter, waiter):
+            case ir.Sync(setter, waiter) if setter in PIPES and waiter in PIPES:
                 text = f"PipeBarrier {setter}" if setter == waiter else f"SetFlag, WaitFlag {setter}_{waiter}"
                 pipes = PIPES[setter], PIPES[waiter]
                 return self._traced(text, lambda core: core.wait_flag(core.set_flag(*pipes)))
-            case ir.Copy():
-                return compile_copy(statement, self.tensors, platform, self._record)
-            case ir.Call(name) if INSTRUCTIONS[name].result == "records":
-                return self._counted("vector_instructions", compile_sort(statement, platform))
-            case ir.Call(repeat=ir.Repeat()):
-                return self._counted("vector_instructions", compile_repeats(statement, platform))
+            case ir.Copy(gm=ir.Ref(ir.Tensor() as tensor)):
+                return compile_copy(statement, self.tensors[tensor], platform, self.log)
             case ir.Call():
-                return self._counted("vector_instructions", compile_call(statement, platform))
+                return compile_call(statement, platform)
             case ir.GetValue() | ir.SetValue():
-                return self._counted("scalar_accesses", _scalar_access(statement))
+                return _scalar_access(statement)
+        return lambda core: None  # an event of the scalar unit
 
     def _traced(self, text: str, step: Step) -> Step:
         def run(core: Core) -> None:
@@ -189,15 +159,8 @@ class _Run:
 
         return step if self.launch.trace is None else run
 
-    def _counted(self, name: str, step: Step) -> Step:
-        def run(core: Core) -> None:
-            self.counts[name] += 1
-            step(core)
-
-        return run
-
     def _loop(self, loop: ir.For, outermost: bool) -> Step:
-        count_of, body = evaluator(loop.count), self._block(loop.body, outermost=False)
+        count_of, body = compiled(loop.count), self._block(loop.body, outermost=False)
 
         def run(core: Core) -> None:
             count = count_of(core.scope)
@@ -225,25 +188,17 @@ class _Run:
             core.trace = None
 
 
-def _unstaged(block: ir.Block) -> Iterator[Unstaged]:
-    for statement in block:
-        yield from _unstaged(statement.body) if isinstance(statement, ir.Stage) else (statement,)
-
-
 def _guarded(phase: Step, core: Core) -> None:
     """Overridden fields can make the kernel's own scalar code go wrong."""
     try:
         phase(core)
     except (ZeroDivisionError, IndexError) as error:
-        what = (
-            "divides by zero" if isinstance(error, ZeroDivisionError) else "reads past an array of its struct"
-        )
-        core.fault("bad_count", "scalar code", "", f"the kernel {what}")
+        core.report("scalar code", [rules.scalar_fault(error)])
         raise Halt from None
 
 
 def _let(let: ir.Let) -> Step:
-    value_of, span = evaluator(let.value), int_range(let.ctype) or ()
+    value_of, span = compiled(let.value), int_range(let.ctype) or ()
 
     def run(core: Core) -> None:
         value = value_of(core.scope)
@@ -258,30 +213,37 @@ def _let(let: ir.Let) -> Step:
 
 
 def _scalar_access(statement: ir.GetValue | ir.SetValue) -> Step:
-    reads, name = isinstance(statement, ir.GetValue), type(statement).__name__
-    ref = statement.src if isinstance(statement, ir.GetValue) else statement.dst
-    local, size, dtype, offset = ref.base, ref.dtype.itemsize, numpy_dtype(ref.dtype), evaluator(ref.offset)
-    value = evaluator(statement.value if isinstance(statement, ir.SetValue) else 0)
-    assert isinstance(local, ir.Local)
+    name, ref = (
+        type(statement).__name__,
+        statement.src if isinstance(statement, ir.GetValue) else statement.dst,
+    )
+    local, size, dtype, index_of = (
+        rules.local_of(ref),
+        ref.dtype.itemsize,
+        numpy_dtype(ref.dtype),
+        compiled(ref.offset),
+    )
+    value_of = compiled(statement.value if isinstance(statement, ir.SetValue) else 0)
 
     def run(core: Core) -> None:
-        index = offset(core.scope)
-        at = core.address(local, index * size, size, name, None, not reads)
-        if at is None:
+        core.counts.scalar_accesses += 1
+        memory, low = core.memory_of(local, name), index_of(core.scope) * size
+        place = slice(memory.start + low, memory.start + low + size)
+        if not 0 <= low <= memory.size - size:
+            core.report(name, rules.span_faults(local, memory.size, rules.Span(low, low + size), size))
+        if not core.holds(place):
             raise Halt
-        element, unset = core.ub[at : at + size].view(dtype), core.unset[at : at + size]
+        element = core.ub[place].view(dtype)
         if isinstance(statement, ir.GetValue):
             core.scope[statement.name] = element.item()
-            if unset.any():
-                core.fault(
-                    "uninitialized",
-                    name,
-                    local.name,
-                    f"an element of {local.name} is read, but never written",
-                )
+            if any(core.unset[place].data):
+                text = f"an element of {local.name} is read, but never written"
+                core.fault("uninitialized", name, local.name, text)
         else:
-            element[:], unset[:] = np.array(value(core.scope)).astype(dtype), 0
+            element[:], core.unset[place] = np.array(value_of(core.scope)).astype(dtype), 0
+            least, most = memory.scalar_writes or (low, low)
+            memory.scalar_writes = min(least, low), max(most, low + size)
         if core.trace is not None:
-            core.trace.append(f"{name} {local.name}[{index}] = {element.item():g}")
+            core.trace.append(f"{name} {local.name}[{low // size}] = {element.item():g}")
 
     return run

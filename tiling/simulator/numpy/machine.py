@@ -1,25 +1,50 @@
 """One core: its UB, its buffers, and what its pipes know of each other's progress."""
 
 from collections import deque
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from platform_profiles import Platform
-from tiling.kernel import hardware
-from tiling.kernel.program import Local, Program
+from tiling.kernel import rules
+from tiling.kernel.hardware import Fault
+from tiling.kernel.program import Buffer, Call, Local
 from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON
 
-PIPES: dict[str, int] = {"MTE2": 0, "V": 1, "MTE3": 2}
+MTE2, V, MTE3 = range(3)
+# The scalar unit is not among them: the compiler orders it, or the barriers that the printer adds.
+PIPES: dict[str, int] = {"MTE2": MTE2, "V": V, "MTE3": MTE3}
+REMEMBERED = 512  # sets of addresses and parameters, for each call or copy of a program
 
+Action = Callable[[], object]
 # An event: the pipe that waits for it, and how far each pipe had come when it was set.
 Event = tuple[int, list[int]]
 
 
 class Halt(Exception):
     """This core cannot go on; the finding that says why has been recorded."""
+
+
+class Issue(NamedTuple):
+    """A call at known addresses in UB. Tensors are listed with the result first."""
+
+    call: Call
+    arch: int
+    planes: Any
+    values: Sequence[int]  # the count, and what follows it in `rules.call_parameters`
+    places: list[slice]
+    shared: list[bool]  # whether a tensor is in the result's buffer
+    scalars: list[Any]
+    met: list[Fault]  # where an action puts a fault that it finds in the data
+
+
+@dataclass(slots=True)
+class Counts:
+    vector_instructions: int = 0
+    scalar_accesses: int = 0
 
 
 @dataclass(slots=True)
@@ -41,10 +66,14 @@ class Memory:
     start: int = 0
     size: int = 0
     state: str = "held"  # free, held or queued
+    key: int = 0  # the same for this buffer on every core, and for no other
     event: Event | None = None
     loaded: tuple[int, int, int] = (0, 0, 0)  # the time and range of the last contiguous load
     uses: list[Use] = field(default_factory=list)
     scalar_writes: tuple[int, int] | None = None  # their hull
+
+    def place(self, span: rules.Span) -> slice:
+        return slice(self.start + span.low, self.start + span.high)
 
 
 @dataclass
@@ -66,12 +95,12 @@ class Core:
     """The cores take turns on one UB, so that views of it serve them all."""
 
     def __init__(
-        self, index: int, platform: Platform, scope: dict[str, Any], faults: Faults, ub: Any
+        self, index: int, platform: Platform, scope: dict[str, Any], faults: Faults, counts: Counts, ub: Any
     ) -> None:
         self.index, self.platform, self.scope, self.faults = index, platform, scope, faults
         self.planes, (self.ub, self.unset) = ub, ub
         self.saved: list[tuple[slice, Any]] = []  # what it has written to UB, while other cores run
-        self.faulted = False
+        self.counts = counts
         self.allocated = 0
         self.queues: dict[str, Queue] = {}
         self.locals: dict[str, Memory] = {}
@@ -83,8 +112,14 @@ class Core:
         self.trace: list[str] | None = None
 
     def fault(self, code: str, instruction: str, subject: str, text: str, **amounts: Any) -> None:
-        self.faulted = True
         self.faults.add(code, instruction, subject, text, self.index, self.loop, **amounts)
+
+    def report(self, instruction: str, faults: Iterable[Fault]) -> None:
+        for code, subject, text, size, elements in faults:
+            self.fault(code, instruction, subject, text, size=size, elements=elements)
+
+    def holds(self, place: slice) -> bool:
+        return bool(place.start >= 0 and place.stop <= self.platform.ub_bytes)
 
     def leave_ub(self, returns: bool) -> None:
         """Makes UB fresh for the next core. A core that returns keeps only what it has written."""
@@ -106,29 +141,19 @@ class Core:
 
     # TPipe
 
-    def init_buffers(self, program: Program) -> None:
-        taken = dict.fromkeys(("VECIN", "VECOUT", "BIND", "VECCALC"), 0)
-        for buffer, size in hardware.allocations(program, self.scope["tiling"], self.platform.block_bytes):
-            if size <= 0:
-                self.fault("bad_count", "InitBuffer", buffer.name, f"{buffer.name} is given {size:,} B")
-            size = max(size, 0)
-            state = "held" if buffer.position == "VECCALC" else "free"
-            slots = [Memory(buffer.name, self.allocated + i * size, size, state) for i in range(buffer.count)]
-            self.queues[buffer.name] = Queue(slots)
-            self.allocated += buffer.count * size
-            taken[buffer.position] += buffer.count
-        if (excess := self.allocated - self.platform.ub_bytes) > 0:
-            text = f"the buffers take {self.allocated:,} B, and UB has {self.platform.ub_bytes:,} B"
-            self.fault("ub_overflow", "InitBuffer", "", text, size=excess)
-        if (total := sum(taken.values())) > hardware.MAX_BUFFERS:
-            self.fault(
-                "queue", "InitBuffer", "", f"{total} buffers; a kernel has at most {hardware.MAX_BUFFERS}"
+    def init_buffers(self, sized: Sequence[tuple[Buffer, int]]) -> None:
+        self.report("InitBuffer", rules.buffer_faults(sized, self.platform))
+        slots = 0
+        for buffer, wanted in sized:
+            size, state = max(wanted, 0), "held" if buffer.position == "VECCALC" else "free"
+            self.queues[buffer.name] = Queue(
+                [
+                    Memory(buffer.name, self.allocated + i * size, size, state, slots + i)
+                    for i in range(buffer.count)
+                ]
             )
-        most = hardware.queue_buffers(self.platform.arch)
-        for position in ("VECIN", "VECOUT"):
-            if (count := taken[position] + taken["BIND"]) > most:
-                text = f"the {position} queues have {count} buffers, and share {most} event ids"
-                self.fault("queue", "InitBuffer", position, text)
+            self.allocated += buffer.count * size
+            slots += buffer.count
 
     def finish(self) -> None:
         self.loop = None
@@ -184,27 +209,3 @@ class Core:
             self.fault("queue", name, buffer, f"{buffer} is used without InitBuffer")
             raise Halt
         return self.queues[buffer]
-
-    def address(
-        self, local: Local, offset: int, size: int, name: str, pipe: int | None, writes: bool, unit: int = 0
-    ) -> int | None:
-        """Where `size` bytes at `offset` into a buffer lie in UB; None if they lie outside it.
-
-        The scalar unit has no pipe here: it needs no alignment, and the compiler orders it. A pipe's
-        address is a multiple of `unit` bytes, by default of a block.
-        """
-        memory = self.memory_of(local, name)
-        if offset < 0 or offset + size > memory.size:
-            excess = max(offset + size - memory.size, -offset)
-            text = f"{size:,} B at offset {offset:,} do not fit {memory.name}, a buffer of {memory.size:,} B"
-            self.fault("tile_overflow", name, memory.name, text, size=excess)
-        if pipe is not None:
-            if offset % (unit := unit or self.platform.block_bytes):
-                text = f"offset {offset:,} B into {memory.name} is not on a {unit} B block"
-                self.fault("misaligned", name, memory.name, text)
-            self.touch(memory, pipe, writes, offset, offset + size, name)
-        elif writes:
-            low, high = memory.scalar_writes or (offset, offset)
-            memory.scalar_writes = min(low, offset), max(high, offset + size)
-        start = memory.start + offset
-        return start if 0 <= start <= self.platform.ub_bytes - size else None

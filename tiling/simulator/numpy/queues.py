@@ -15,8 +15,6 @@ ROUTES: dict[str, tuple[Pipe, Pipe]] = {
 
 def compile_queue_op(statement: QueueOp) -> Callable[[Core], None]:
     op, local, name = statement.op, statement.local, statement.local.buffer.name
-    if local.buffer.position == "VECCALC":
-        return lambda core: core.fault("queue", op, name, f"{name} is a TBuf, which has no {op}")
     filler, emptier = (PIPES[pipe] for pipe in statement.route or ROUTES[local.buffer.position])
 
     def hold(core: Core, memory: Memory) -> None:

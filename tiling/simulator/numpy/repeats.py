@@ -1,8 +1,4 @@
-"""Calls in the mask and repeat form, on strided views of UB.
-
-A kernel makes the same few calls again and again. So a call is checked, and its views are made, once for each
-set of addresses and parameters; after that it costs little more than its NumPy functions.
-"""
+"""Calls in the mask and repeat form, on strided views of UB."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -11,20 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from platform_profiles import Platform
 from tiling.core.arrays import numpy_dtype
 from tiling.kernel import hardware, repeats
-from tiling.kernel.evaluation import compiled, compiled_tuple
-from tiling.kernel.expr import Expr
+from tiling.kernel.hardware import Fault
 from tiling.kernel.instructions import BLOCK_BYTES, INSTRUCTIONS
-from tiling.kernel.program import Call, Local, Ref
+from tiling.kernel.program import Call
 from tiling.kernel.repeats import Layout, Steps
 from tiling.simulator.launch import POISON
-from tiling.simulator.numpy.machine import Core
-from tiling.simulator.numpy.vectors import V, clobber
+from tiling.simulator.numpy.machine import Action, Issue
 
-REMEMBERED = 512  # sets of addresses and parameters, for each call of a program
-Action = Callable[[], object]
 Work = tuple[Callable[..., object], list[Any]]  # a function and its arguments, whose views hold all repeats
 
 
@@ -50,74 +41,24 @@ class Placed(NamedTuple):
         )
 
 
-def compile_repeats(call: Call, platform: Platform) -> Callable[[Core], None]:
-    name, dtype = call.name, numpy_dtype(call.dtype)
-    refs = [ref for ref in (call.dst, *call.args) if isinstance(ref, Ref)]
-    tensors = [ref.base for ref in refs if isinstance(ref.base, Local)]
-    values_of = compiled_tuple([*(ref.offset for ref in refs), *repeats.parameters(call)])
-    given = [arg for arg in call.args if not isinstance(arg, Ref)]
-    scalars = [np.array(0 if isinstance(arg, Expr) else arg).astype(dtype) for arg in given]
-    varying = [
-        (cell, compiled(arg)) for cell, arg in zip(scalars, given, strict=True) if isinstance(arg, Expr)
-    ]
-    scratch = hardware.SCRATCH_ADDRESS[platform.arch] if hardware.uses_scratch(call, platform.arch) else None
-    known: dict[tuple[Any, ...], tuple[list[tuple[bool, int, int]], list[Action]]] = {}
-
-    def prepare(core: Core, values: tuple[int, ...], key: tuple[Any, ...]) -> list[Action]:
-        """Checks the call, and remembers it if it has no fault."""
-        core.faulted, steps = False, repeats.steps_of(values[len(refs) :])
-        for code, subject, text in repeats.broken_limits(call, steps, platform.arch):
-            core.fault(code, name, subject, text)
-        if core.faulted or not (steps.mask and steps.times):
-            return []
-        if scratch is not None and core.allocated > scratch:
-            clobber(core, name, scratch)
-        spans: list[tuple[bool, int, int]] = []
-        operands = []
-        for local, offset, layout in zip(
-            tensors, values, repeats.layouts(call, steps, platform.arch), strict=False
-        ):
-            low, writes = offset * dtype.itemsize, not spans
-            unit = repeats.result_alignment(call) if writes else BLOCK_BYTES
-            spans.append((writes, low, low + layout.extent))
-            if (start := core.address(local, low, layout.extent, name, V, writes, unit)) is None:
-                return []
-            operands.append(Placed(start, layout))
-        # Two buffers meet only if one overflows, which has been reported.
-        depend = not core.faulted and _check_overlaps(core, call, steps, operands)
-        actions = _actions(core, call, steps, operands, scalars, depend)
-        if not core.faulted:
-            if len(known) >= REMEMBERED:
-                known.clear()
-            known[key] = spans, actions
-        return actions
-
-    def run(core: Core) -> None:
-        values = values_of(core.scope)
-        for cell, value_of in varying:
-            cell[...] = np.array(value_of(core.scope))
-        if core.trace is not None:
-            core.trace.append(_describe(call, tensors, values, scalars))
-        memories = [core.memory_of(local, name) for local in tensors]
-        core.time[V] += 1
-        key = values, *[memory.start for memory in memories]
-        if remembered := known.get(key):
-            spans, actions = remembered
-            for memory, (writes, low, high) in zip(memories, spans, strict=True):
-                core.touch(memory, V, writes, low, high, name)
-        else:
-            actions = prepare(core, values, key)
-        for action in actions:
-            action()
-
-    return run
+def prepare(issue: Issue) -> tuple[list[Fault], list[Action]]:
+    steps = repeats.steps_of(issue.values)
+    layouts = repeats.layouts(issue.call, steps, issue.arch)
+    operands = [Placed(place.start, layout) for place, layout in zip(issue.places, layouts, strict=True)]
+    faults, depend = _check_overlaps(issue, steps, operands)
+    return faults, _actions(issue, steps, operands, depend)
 
 
-def _check_overlaps(core: Core, call: Call, steps: Steps, operands: Sequence[Placed]) -> bool:
-    """Reports an overlap that the rules forbid. True if the order of the repeats may matter."""
+def _check_overlaps(issue: Issue, steps: Steps, operands: Sequence[Placed]) -> tuple[list[Fault], bool]:
+    """The overlaps that the rules forbid, and whether the order of the repeats may matter."""
+    call, faults = issue.call, []
     entry, size, dst, depend = INSTRUCTIONS[call.name], call.dtype.itemsize, operands[0], False
     for number, source in enumerate(operands[1:], 1):
-        if source.start >= dst.start + dst.layout.extent or dst.start >= source.start + source.layout.extent:
+        if (
+            not issue.shared[number]
+            or source.start >= issue.places[0].stop
+            or dst.start >= issue.places[number].stop
+        ):
             continue
         if source == dst and entry.in_place and dst.layout.is_disjoint:
             continue
@@ -147,14 +88,14 @@ def _check_overlaps(core: Core, call: Call, steps: Steps, operands: Sequence[Pla
             text = "a repeat reads what an earlier repeat of the same call wrote"
         else:
             continue
-        core.fault("aliasing", call.name, "overlap", text)
-    return depend
+        faults.append(Fault("aliasing", "overlap", text))
+    return faults, depend
 
 
-def _actions(
-    core: Core, call: Call, steps: Steps, operands: Sequence[Placed], scalars: Sequence[Any], depend: bool
-) -> list[Action]:
+def _actions(issue: Issue, steps: Steps, operands: Sequence[Placed], depend: bool) -> list[Action]:
     """What computes the result, and what follows the unwritten bits into it."""
+    call, scalars, (ub, unset) = issue.call, issue.scalars, issue.planes
+    saturates = hardware.saturates(call, issue.arch)
     entry, dtype, dst = INSTRUCTIONS[call.name], numpy_dtype(call.dtype), operands[0]
     words, about = np.dtype(f"u{dtype.itemsize}"), SimpleNamespace(dtype=call.dtype)
     in_order = depend or not dst.layout.is_disjoint
@@ -167,22 +108,24 @@ def _actions(
 
     work: list[Work] = []
     if entry.moves:
-        work += [(compute, views(plane, words)) for plane in core.planes]
+        work += [(compute, views(plane, words)) for plane in issue.planes]
     elif entry.result in repeats.REDUCTIONS:
-        reduce = _reducer(call, steps.mask, core.platform.arch)
-        work.append((reduce, views(core.ub, dtype) + views(core.unset, words)))
+        reduce = _reducer(call, steps.mask, issue.arch)
+        work.append((reduce, views(ub, dtype) + views(unset, words)))
     else:
         ufunc, parts = entry.ufunc and getattr(np, entry.ufunc), _parts([each.layout for each in operands])
         accumulates = repeats.may_accumulate(call, steps) and operands[2] == dst and not dst.layout.stride
         # NumPy folds in order along any axis but the last one, so each part needs more than one lane.
-        folds = accumulates and call.name != "Sub" and parts[-1][1] > dtype.itemsize and not core.faulted
+        folds = accumulates and call.name != "Sub" and parts[-1][1] > dtype.itemsize and not saturates
         in_order &= not folds
         for part in parts:
-            data, marks = views(core.ub, dtype, *part), views(core.unset, words, *part)
+            data, marks = views(ub, dtype, *part), views(unset, words, *part)
             if folds:
                 work += [(_fold, [ufunc, *data[:2]]), (_fold, [np.bitwise_or, *marks[:2]])]
                 continue
             work.append((_into, [ufunc, *data, *scalars]) if ufunc else (compute, data))
+            if saturates:
+                work.append((np.nan_to_num, [data[0], False]))
             if len(operands) == 1:
                 work.append((np.ndarray.fill, [marks[0], 0]))
             elif any(each != dst for each in operands[1:]):
@@ -221,7 +164,10 @@ def _reducer(call: Call, mask: int, arch: int) -> Callable[[Any, Any, Any, Any],
     entry, block = INSTRUCTIONS[call.name], BLOCK_BYTES // call.dtype.itemsize
     width = block if entry.result == "per_block" else 1 << (mask - 1).bit_length()
     groups, neutral = -(-mask // width), repeats.neutral(call.name, call.dtype)
-    empty = repeats.empty_block_result(call, arch)
+    empty, about = (
+        repeats.empty_block_result(call, arch),
+        SimpleNamespace(saturates=hardware.saturates(call, arch)),
+    )
 
     def grouped(source: Any, padding: float) -> Any:
         lanes = source.reshape(len(source), -1)
@@ -231,7 +177,9 @@ def _reducer(call: Call, mask: int, arch: int) -> Callable[[Any, Any, Any, Any],
         return lanes.reshape(-1, width)
 
     def reduce(result: Any, source: Any, marks: Any, source_marks: Any) -> None:
-        values = entry.meaning(np, None, grouped(source, neutral))
+        values = entry.meaning(np, about, grouped(source, neutral))
+        if about.saturates:
+            values = np.nan_to_num(values)
         unset = np.count_nonzero(source_marks) and grouped(source_marks, 0).max(axis=1).reshape(-1, groups)
         result[:, 0, :groups], marks[:, 0, :groups] = values.reshape(-1, groups), unset
         if result.shape[2] > groups:
@@ -241,13 +189,3 @@ def _reducer(call: Call, mask: int, arch: int) -> Callable[[Any, Any, Any, Any],
                 result[:, :, groups:], marks[:, :, groups:] = empty, 0
 
     return reduce
-
-
-def _describe(call: Call, tensors: Sequence[Local], values: Sequence[int], scalars: Sequence[Any]) -> str:
-    shown = [
-        f"{local.name}[{offset}]".removesuffix("[0]") for local, offset in zip(tensors, values, strict=False)
-    ]
-    sources = ", ".join([*shown[1:], *(f"{scalar.item():g}" for scalar in scalars)])
-    mask, times, strides, block_strides = repeats.steps_of(values[len(tensors) :])
-    steps = f"{times} x {mask} x {call.dtype}, strides {list(strides)}, block strides {list(block_strides)}"
-    return f"{call.name} {shown[0]} <- {sources}, {steps}"
