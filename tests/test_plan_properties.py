@@ -13,6 +13,7 @@ from tests.oracles import replay
 
 SIZES = {"bool": 1, "int8": 1, "float16": 2, "bfloat16": 2, "float32": 4, "int64": 8}
 REAL = {"complex32": (4, 2), "complex64": (8, 4), "float16": (2, 2), "float32": (4, 4)}
+WITH_GATHER_MASK = (2002, 2201, 3002, 3510)
 
 sizes = st.one_of(
     st.integers(0, 300),
@@ -59,6 +60,8 @@ def assert_sound(plan, elements, size, align, real=False):
     )
     assert sum(buffer["count"] * buffer["bytes"] for buffer in plan.ub) <= chip.ub_bytes
     expected = [("past_end", "warning", (target - elements) * size)] if target > elements else []
+    if plan.inputs[0].dtype.kind == "c" and chip.arch not in WITH_GATHER_MASK:
+        expected.append(("unsupported", "error", None))
     assert [(finding.code, finding.severity, finding.bytes) for finding in plan.findings] == expected
     return all_passes
 
@@ -126,4 +129,4 @@ def test_huge_tensors_add_up(elements, chip, dtype):
     }
     total = split["big_cores"] * moved["big"] + (plan.block_dim - split["big_cores"]) * moved["small"]
     assert total == (elements if plan.platform.has_datacopypad else up(elements, 32 // REAL[dtype][1]))
-    assert plan.ok
+    assert plan.ok == (dtype.startswith("float") or plan.platform.arch in WITH_GATHER_MASK)

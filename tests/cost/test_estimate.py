@@ -16,8 +16,8 @@ from app.main import app
 from benchmarks import fit
 from benchmarks.timings import timings
 from tiling import TilingError, estimate, plan
-from tiling.cost import work
 from tiling.cost.calibration import calibrations, group_for
+from tiling.kernel import sampling
 
 
 def request(op, *shapes, dtype="float32", **attrs):
@@ -84,8 +84,8 @@ def test_vector_cycles_follow_the_vendors_table():
 
 @pytest.mark.parametrize("op", ["abs", "transpose", "softmax", "reduce_sum"])
 def test_counting_does_not_grow_with_the_tensor(op, monkeypatch):
-    runs, samples = [], work._samples
-    monkeypatch.setattr(work, "_samples", lambda *args: runs.extend(found := samples(*args)) or found)
+    runs, samples = [], sampling.samples
+    monkeypatch.setattr(sampling, "samples", lambda *args: runs.extend(found := samples(*args)) or found)
 
     def iterations(rows):
         runs.clear()

@@ -1,7 +1,7 @@
 """Findings that are worked out from a program, held to what a simulation finds."""
 
 import pytest
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import platform_profiles
@@ -129,7 +129,6 @@ pins = st.fixed_dictionaries(
 )
 
 
-@settings(suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(REQUESTS), shapes, st.sampled_from(["float16", "float32"]), platforms, pins)
 def test_a_plan_is_ok_exactly_when_its_simulation_has_no_error(request_, shape, dtype, platform, pins):
     op, inputs, attrs = request_

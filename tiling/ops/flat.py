@@ -135,12 +135,11 @@ class FlatVariant(Variant):
         return plan.spelling is None and plainly_sound(plan.split, self.convention(plan))
 
     def findings(self, plan: Plan) -> list[Finding]:
-        """The faults of the split, and those of the program that it does not explain."""
+        """The faults of the split, and then those of the program that do not merely follow from them."""
         found, of_program = self.split_findings(plan), super().findings(plan)
-        explained = {"block_dim", *(finding.code for finding in found if finding.severity == "error")}
-        if not all_ok(found):
-            explained |= {"bad_count", "int_overflow", "misaligned", "tile_overflow"}
-        return found + [finding for finding in of_program if finding.code not in explained]
+        if all_ok(found):
+            return found + [finding for finding in of_program if finding.code != "block_dim"]
+        return found + [finding for finding in of_program if finding.code == "unsupported"]
 
     def split_findings(self, plan: Plan) -> list[Finding]:
         if plan.plainly_sound:
