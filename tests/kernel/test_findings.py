@@ -91,6 +91,7 @@ REQUESTS = [
     ("real", tensors("rc"), {}),
     ("real", tensors("rc", last="complex64"), {}),
     ("custom", tensors("rc"), {"ub_bytes_per_element": 8}),
+    ("custom", tensors("rc"), {"ub_bytes_per_element": 1}),
     ("gelu", tensors("rc"), {}),
     ("add", tensors("rc", "c"), {}),
     ("mul", tensors("rc", "r1"), {}),

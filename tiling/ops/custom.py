@@ -13,7 +13,7 @@ from tiling.core.integers import INTS, Math, Number, ceil_div, round_up
 from tiling.flat.convention import Convention
 from tiling.flat.partition import Partition, split
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import field
+from tiling.kernel.expr import field, minimum
 from tiling.kernel.program import Program
 from tiling.ops.flat import (
     SPLIT_STRUCT,
@@ -126,9 +126,18 @@ class Custom(FlatVariant, AnySize):
         k, dtype = Builder(self.settings.platform), self.dtype
         x, y = k.tensor("x", "input", dtype), k.tensor("y", "output", dtype)
         buffers = self.buffering if self.per_element >= 2 * dtype.itemsize else 1
-        queue = k.queue("ioQueue", "BIND", buffers, field("tileDataNum") * dtype.itemsize)
+        # A budget below the size of an element cannot hold a tile, so then a pass is copied in parts.
+        in_parts, block = self.per_element < dtype.itemsize, k.platform.block_bytes
+        held = k.platform.ub_bytes // block * block // dtype.itemsize
+        elements = minimum(field("tileDataNum"), held) if in_parts else field("tileDataNum")
+        queue = k.queue("ioQueue", "BIND", buffers, elements * dtype.itemsize)
         with passes(k) as (offset, count):
-            copy_through(k, queue, y[offset], x[offset], count, dtype)
+            if in_parts:
+                with k.loop("part", ceil_div(count, held)) as part:
+                    at = k.let("at", offset + part * held)
+                    copy_through(k, queue, y[at], x[at], minimum(count - part * held, held), dtype)
+            else:
+                copy_through(k, queue, y[offset], x[offset], count, dtype)
         return k.program("Custom", SPLIT_STRUCT)
 
 
