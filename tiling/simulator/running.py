@@ -8,7 +8,7 @@ import numpy as np
 
 import platform_profiles
 from tiling.core import limits
-from tiling.core.errors import TilingError, refuse_unknown, show, whole
+from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.findings import Finding
 from tiling.flat.rules import launch_findings
 from tiling.simulator import data
@@ -111,6 +111,7 @@ class CompiledKernel:
         return found
 
 
+@known_keywords
 def run(
     source: Any,
     args: Sequence[Any],
@@ -125,7 +126,6 @@ def run(
     time_limit: float | None = DEFAULT_SECONDS,
     *,
     trace: int | None = None,
-    **unknown: Any,
 ) -> Simulation:
     """Run an Ascend C kernel on a CPU, and report what goes wrong and how long it would take.
 
@@ -133,7 +133,5 @@ def run(
     of the entry's parameters: an array, `Output`, `InOut`, `Workspace`, the tiling data as bytes or a
     mapping, a number, None, or a list of tensors. `expected` follows the `Output` and `InOut` arguments.
     """
-    if unknown:
-        refuse_unknown(unknown, run)
     kernel = CompiledKernel(source, platform, entry, defines, include_dirs)
     return kernel.run(args, block_dim, tiling_key, auto_sync, expected, time_limit, trace)
