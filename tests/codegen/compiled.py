@@ -40,7 +40,7 @@ class AscendC:
         numbers = row["block_dim"], row["key"], bytes.fromhex(row["tiling_data"])
         tensors = inputs, plan.inputs, plan.outputs
         own_workspace = max(row["workspace_size"] - plan.platform.system_workspace_bytes, 0)
-        launch = Launch(plan.platform, *numbers, plan.struct, *tensors, own_workspace)
+        launch = Launch(plan.platform, *numbers, plan.struct, *tensors, own_workspace, auto_sync=False)
         return self.kernels[row["kernel"]].run(launch)
 
 

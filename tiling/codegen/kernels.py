@@ -16,6 +16,7 @@ from tiling.core.errors import TilingError
 from tiling.kernel import hardware, repeats
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
+from tiling.kernel.barriers import with_barriers
 from tiling.kernel.expr import Expr, Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spelling
 from tiling.ops.refusals import check_chip
@@ -77,7 +78,7 @@ def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
     check_chip(program, platform, "this kernel", padded=False)
     if len(program.phases) > 1 and platform.arch not in SPLIT_CORES:
         raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
-    return _Printer(program, platform).kernel()
+    return _Printer(with_barriers(program, platform.arch), platform).kernel()
 
 
 class _Operands(list[str]):

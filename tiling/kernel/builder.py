@@ -100,8 +100,8 @@ class Builder:
         body, self._block = tuple(self._block), outer
         self.emit(close(body))
 
-    def loop(self, name: str, count: Scalar) -> AbstractContextManager[Expr]:
-        return self._nested(lambda body: For(name, count, body), var(name))
+    def loop(self, name: str, count: Scalar, independent: bool = False) -> AbstractContextManager[Expr]:
+        return self._nested(lambda body: For(name, count, body, independent), var(name))
 
     def when(self, condition: Expr) -> AbstractContextManager[None]:
         return self._nested(lambda body: If(condition, body))

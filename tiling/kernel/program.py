@@ -82,9 +82,12 @@ class Let:
 
 @dataclass(frozen=True)
 class For:
+    """`independent` promises that no pass touches a byte of UB that another pass writes."""
+
     name: str
     count: Scalar
     body: Block
+    independent: bool = False
 
 
 @dataclass(frozen=True)
