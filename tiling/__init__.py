@@ -17,16 +17,20 @@ from tiling.plans import Plan
 from tiling.structs.layout import Struct
 
 if TYPE_CHECKING:
+    from tiling.auditor import AuditFinding, AuditReport, HostTiling, audit, load_operator
     from tiling.codegen import generate
     from tiling.simulator import InOut, Output, Simulation, Workspace, run, simulate
     from tiling.workloads.cases import Case, CasePlans, plan_cases
     from tiling.workloads.models import ModelPlan, ModelSimulation, plan_model, simulate_model
 
 __all__ = [
+    "AuditFinding",
+    "AuditReport",
     "Case",
     "CasePlans",
     "Estimate",
     "Finding",
+    "HostTiling",
     "InOut",
     "Location",
     "ModelPlan",
@@ -41,9 +45,11 @@ __all__ = [
     "TilingError",
     "Unsupported",
     "Workspace",
+    "audit",
     "check",
     "estimate",
     "generate",
+    "load_operator",
     "locate",
     "ops",
     "plan",
@@ -60,6 +66,7 @@ __all__ = [
 # These need more than the standard library, so they load on first use.
 _LAZY = {"generate": "codegen"}
 _LAZY |= dict.fromkeys(("InOut", "Output", "Simulation", "Workspace", "run", "simulate"), "simulator")
+_LAZY |= dict.fromkeys(("AuditFinding", "AuditReport", "HostTiling", "audit", "load_operator"), "auditor")
 _LAZY |= dict.fromkeys(("Case", "CasePlans", "plan_cases"), "workloads.cases")
 _LAZY |= dict.fromkeys(("ModelPlan", "ModelSimulation", "plan_model", "simulate_model"), "workloads.models")
 

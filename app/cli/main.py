@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 
 from app import version
 from app.cli import (
+    audit,
     cases,
     check,
     estimate,
@@ -86,6 +87,7 @@ def _root(
 
 
 # A command imports NumPy or FastAPI inside its function, so that the others start without them.
+app.command()(audit.audit)
 app.command()(plan.plan)
 app.command()(check.check)
 app.command()(sweep.sweep)

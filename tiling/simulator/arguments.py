@@ -124,7 +124,7 @@ def bind(args: Any, entry: str, parameters: Sequence[str], platform: Platform) -
             argument = Argument(name, "tensor", (place,), tuple(fields.values()), tuple(fields))
         elif isinstance(value, Workspace):
             argument = Argument(name, "tensor", (_workspace(binding, name, value.size, platform),))
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, list | tuple) and not isinstance(value, TensorSpec):
             items = [tensor(item, f"{name}[{i}]", f"{at}[{i}]") for i, item in enumerate(value)]
             argument = Argument(name, "list", tuple(items))
         else:

@@ -1,0 +1,1 @@
+add_ops_compile_options(ALL OPTIONS --cce-auto-sync=off)

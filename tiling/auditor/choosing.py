@@ -1,0 +1,162 @@
+"""Chooses the families of cases to audit: the dtypes, and the patterns of shapes that the operator serves."""
+
+import itertools
+from collections.abc import Iterator
+
+from tiling.auditor import patterns
+from tiling.auditor.definition import AttrValue, Definition
+from tiling.auditor.families import Family
+from tiling.auditor.host.tilings import Answer, Crash, Host, HostTiling, Refusal
+from tiling.auditor.patterns import Pattern, Point
+from tiling.auditor.trials import Trials
+from tiling.core.dtypes import DType
+from tiling.core.errors import TilingError
+
+_BATCH = 64
+_PREFERRED = ("float16", "float32", "bfloat16", "int32")
+
+
+def dtype_choices(definition: Definition, pattern: Pattern | None = None) -> list[tuple[DType, ...]]:
+    """The inputs' dtypes, with the commonest first, and then those that bring a new dtype for some input."""
+    count = len(definition.inputs)
+    used = [i for i in range(count) if pattern is None or pattern.slots[i]]
+    every = [each.dtypes[:count] for each in definition.signatures]
+    choices = {
+        tuple(each[i] for i in used): each for each in reversed(every) if not pattern or pattern.allows(each)
+    }
+    if not choices:
+        accepted = "), (".join(dict.fromkeys(", ".join(each) for each in every))
+        raise TilingError(
+            "inputs", f"{definition.name} is not defined for those dtypes; accepted: ({accepted:.600})"
+        )
+    ordered = sorted(
+        choices.values(),
+        key=lambda each: ((*_PREFERRED, *each[:1]).index(each[0]) if each else 0, every.index(each)),
+    )
+    seen: set[tuple[int, DType]] = set()
+    first: list[tuple[DType, ...]] = []
+    later: list[tuple[DType, ...]] = []
+    for each in ordered:
+        (later if seen >= set(enumerate(each)) else first).append(each)
+        seen |= set(enumerate(each))
+    return first + later
+
+
+def usual_point(family: Family) -> Point | None:
+    """A point that the host accepts, or failing that one at which it crashes."""
+    points = family.pattern.usual_points()
+    family.ask(points)
+    for kind in (HostTiling, Crash):
+        for point in points:
+            if isinstance(family.answers[point], kind):
+                return point
+    return None
+
+
+class PatternSearch:
+    def __init__(self, host: Host, attrs: dict[str, AttrValue], trials: Trials) -> None:
+        self._host, self._attrs, self._trials = host, attrs, trials
+        self._refusal: Refusal | None = None
+
+    def families(self) -> list[Family]:
+        """A family for each pattern, in the first dtypes that the host accepts."""
+        definition = self._host.definition
+        found: list[Family] = []
+        for with_optional in (True, False)[: 1 + any(each.optional for each in definition.inputs)]:
+            for dtypes in dtype_choices(definition)[:3]:
+                if first := self._first_accepted(dtypes, with_optional):
+                    found += self._refined(first)
+                    break
+        if not found:
+            reason = f"{definition.name} refuses every pattern of shapes that was tried"
+            example = f", the first because {self._refusal.reason}" if self._refusal else ""
+            advice = "give the pattern as `inputs`, or other `attrs`"
+            raise TilingError("inputs", f"{reason}{example}; {advice}")
+        return found
+
+    def _family(self, pattern: Pattern, dtypes: tuple[DType, ...]) -> Family:
+        return Family(self._host, pattern, dtypes, self._attrs)
+
+    def _first_accepted(self, dtypes: tuple[DType, ...], with_optional: bool) -> Family | None:
+        """A host that reads an axis which its input lacks is written for a higher rank."""
+        fallbacks: dict[int, Pattern] = {}
+        for pattern, answer in self._answers(dtypes, with_optional):
+            if isinstance(answer, Refusal):
+                self._refusal = self._refusal or answer
+            elif isinstance(answer, HostTiling) and not answer.read_past_rank:
+                return self._family(pattern, dtypes)
+            else:
+                fallbacks.setdefault(isinstance(answer, Crash) + answer.read_past_rank, pattern)
+        return self._family(fallbacks[min(fallbacks)], dtypes) if fallbacks else None
+
+    def _answers(self, dtypes: tuple[DType, ...], with_optional: bool) -> Iterator[tuple[Pattern, Answer]]:
+        definition = self._host.definition
+        for attempt, rank in itertools.product(range(3), patterns.ranks_of(definition)):
+            guesses = itertools.islice(
+                patterns.guesses(definition, rank, with_optional), _BATCH if attempt else None
+            )
+            while batch := list(itertools.islice(guesses, _BATCH)):
+                points = [each.usual_points()[: attempt + 1][-1] for each in batch]
+                calls = [self._family(each, dtypes).call(at) for each, at in zip(batch, points, strict=True)]
+                answers = self._host.answers(calls)
+                yield from zip(batch, answers, strict=True)
+                if any(isinstance(answer, Crash) and answer.hung for answer in answers):
+                    return
+
+    def _refined(self, family: Family) -> list[Family]:
+        """Many hosts never look at a weight's shape, so the kernel is asked which shapes it needs.
+
+        An input gets a smaller shape if the tiling stays the same and the kernel stays within it. Weights
+        along the last axis that change the tiling, and run without fault, are a second pattern.
+        """
+        point = usual_point(family)
+        if point is None or not (tiling := family.tiling(point)):
+            return [family]
+        axes = tuple(family.pattern.bounds)
+        alike = [
+            i for i, group in enumerate(family.pattern.slots) if group and group[0] == patterns.Slot(axes)
+        ]
+        for index in alike[1:]:
+            for shape in patterns.smaller_shapes(axes)[:3]:
+                smaller = self._family(family.pattern.with_shape([index], shape), family.dtypes)
+                if smaller.tiling(point) == tiling and self._no_worse(smaller, family, point):
+                    family = smaller
+                    break
+        for start in range(1, len(alike) * (len(axes) > 1)):
+            weighted = self._family(family.pattern.with_shape(alike[start:], axes[-1:]), family.dtypes)
+            if weighted.tiling(point) not in (None, tiling) and self._no_worse(weighted, family, point):
+                codes = {finding.code for finding in self._trials.run(family, point).findings.values()}
+                return [weighted] if "mismatch" in codes else [weighted, self._flattened(family, point)]
+        return [self._flattened(family, point)]
+
+    def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
+        theirs = self._trials.run(other, point)
+        if theirs.obstacle or any(
+            each.code in ("raised", "tiling_key", "ub_overflow") for each in theirs.findings.values()
+        ):
+            return False  # the kernel stops before it shows what it reads
+        ours = self._trials.run(family, point)
+        overreads = any(finding.code == "past_end" for finding in ours.findings.values())
+        return (
+            not (ours.obstacle or overreads)
+            and {*ours.findings} <= {*theirs.findings}
+            and ours.compared >= theirs.compared
+        )
+
+    def _flattened(self, family: Family, point: Point) -> Family:
+        """One axis is enough for a host that sees only the count of elements."""
+        axes = tuple(family.pattern.bounds)
+        shapes = [group[0].shape if group else () for group in family.pattern.slots]
+        if (
+            len(axes) != 2
+            or {*shapes} - {axes, (1,), (), (patterns.LIST_LENGTH,)}
+            or any(slot.values for group in family.pattern.slots for slot in group)
+        ):
+            return family
+        whole = [i for i, shape in enumerate(shapes) if shape == axes]
+        flat = self._family(patterns.unbounded(family.pattern.with_shape(whole, ("n",)).slots), family.dtypes)
+        for rows, cols in (point, (3, 1001), (4000, 96)):
+            a, b = family.tiling((rows, cols)), flat.tiling((rows * cols,))
+            if (a and a.launch_figures()) != (b and b.launch_figures()):
+                return family
+        return flat

@@ -1,0 +1,43 @@
+"""The names under which operators include CANN's host headers."""
+
+from pathlib import Path
+
+INCLUDE_DIR = Path(__file__).parent.parent / "include"
+
+# By folder. All that these declare is in standin_host.h, which every source gets.
+_DECLARED = {
+    "": "securec kernel_tiling/kernel_tiling ascendc/host_api/tiling/template_argument base/err_msg",
+    "register/": "op_def op_def_registry op_impl_registry op_impl_kernel_registry tilingdata_base register",
+    "graph/": "types c_types operator ge_error_codes error_codes ascend_string tensor utils/type_utils",
+    "platform/": "platform_ascendc platform_info platform_info_def platform_infos_def soc_spec",
+    "tiling/": "platform/platform_ascendc tiling_api template_argument broadcast/broadcast_tiling",
+    **dict.fromkeys(("log/", "op_common/log/"), "log error_code"),
+    **dict.fromkeys(
+        ("exe_graph/runtime/", "runtime/"),
+        "continuous_vector extended_kernel_context infer_datatype_context infer_shape_context "
+        "infer_shape_range_context kernel_run_context runtime_attrs shape storage_shape tensor "
+        "tiling_context tiling_data tiling_parse_context",
+    ),
+    **dict.fromkeys(
+        ("tiling/math/", "lib/math/", "adv_api/math/"),
+        "cos_tiling erf_tiling exp_tiling log_tiling power_tiling sign_tiling sin_tiling tanh_tiling",
+    ),
+}
+# opbase's headers, and the part of the stand-in that serves each.
+_OPBASE = {
+    "utilities.h": "util/math_util util/platform_util util/shape_util util/const_util util/opbase_export "
+    "infershape_elewise_util infershape_broadcast_util infershape_reduce_util",
+    "tiling_class.h": "tiling_base_util tiling_base_class",
+    "halves.h": "util/fp16 util/bfloat16",
+}
+
+
+def write_forwarding_headers(folder: Path) -> None:
+    texts = {prefix + name: "" for prefix, names in _DECLARED.items() for name in names.split()}
+    for part, names in _OPBASE.items():
+        for prefix in ("", "op_host/", "op_common/op_host/"):
+            texts |= {prefix + name: f'#include "optional/{part}"\n' for name in names.split()}
+    texts["graph/operator_reg"] = '#include "optional/prototypes.h"\n'
+    for name, text in texts.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.h").write_text(text)

@@ -1,0 +1,145 @@
+"""Runs single cases for an audit: keeps its time, and says which of a run's findings count."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+
+from tiling.auditor import values
+from tiling.auditor.families import Family
+from tiling.auditor.host.tilings import Crash, HostTiling, Refusal
+from tiling.auditor.kernel import Values
+from tiling.auditor.operator import Operator
+from tiling.auditor.patterns import Point
+from tiling.auditor.values import Filling, NotComparable, Reference
+from tiling.core.errors import TilingError
+from tiling.core.findings import Finding
+from tiling.simulator import KernelStopped, Simulation
+
+# Above this, a case runs on addresses alone.
+DATA_BYTES = 2**29
+# A run's fixed cost in elements, and how many times the slowest rate so far counts as an endless loop.
+_FIXED_COST, _HANG_FACTOR = 50_000, 30
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 3.0, 20.0
+# These are about the whole launch, so the line that they happen to name does not tell causes apart.
+_WITHOUT_PLACE = ("gap", "overlap", "ub_overflow", "block_dim", "mismatch")
+# After any other error, wrong values are a consequence.
+_LEAVE_VALUES = ("race", "state", "aliasing", "block_dim")
+# A core stops at these, so what it then leaves unwritten is a consequence.
+_HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
+_SKIPPED = "CANN's aclnn interface skips a call whose outputs are all empty"
+
+
+@dataclass
+class Trial:
+    """`findings` is by cause. `obstacle` says why the case could not be run."""
+
+    findings: dict[Hashable, Finding] = field(default_factory=dict)
+    obstacle: TilingError | None = None
+    compared: bool = False
+    comparison_skipped: bool = False
+    timed_out: bool = False
+
+
+def cause_of(finding: Finding) -> Hashable:
+    if finding.code in _WITHOUT_PLACE:
+        return finding.code, finding.severity
+    return finding.code, finding.severity, finding.file, finding.line
+
+
+class Trials:
+    def __init__(
+        self, operator: Operator, reference: Reference, auto_sync: bool, seconds: float, seed: int
+    ) -> None:
+        self._operator, self._reference, self._auto_sync, self._seed = operator, reference, auto_sync, seed
+        self._seconds, self._deadline = seconds, time.monotonic() + seconds
+        self._slowest_rate: float | None = None
+        self.done: dict[tuple[Family, Point, Filling], Trial] = {}
+        self.last_run: Simulation | None = None
+        self.not_comparable: str | None = None
+        self.keys: set[int] = set()
+        self.launches = 0
+
+    @property
+    def time_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def run(self, family: Family, point: Point, filling: Filling = "usual", compare: bool = True) -> Trial:
+        known = self.done.get((family, point, filling))
+        if known is None or (compare and known.comparison_skipped):
+            family.ask([point])
+            answer = family.answers[point]
+            if isinstance(answer, Refusal):
+                return Trial()
+            if isinstance(answer, Crash):
+                known = self._crash(answer, family, point)
+            else:
+                known = self._launch(answer, family, point, filling, compare)
+            self.done[family, point, filling] = known
+        return known
+
+    def _crash(self, crash: Crash, family: Family, point: Point) -> Trial:
+        if crash.hung and family.nbytes(point) > DATA_BYTES:
+            return Trial(obstacle=TilingError("inputs", "the host takes more than 2 s"))
+        return Trial({cause_of(crash.finding): crash.finding}, timed_out=crash.hung)
+
+    def _launch(
+        self, tiling: HostTiling, family: Family, point: Point, filling: Filling, compare: bool
+    ) -> Trial:
+        definition, call = self._operator.definition, tiling.call
+        empty = bool(tiling.outputs) and not any(spec.elements for spec in tiling.outputs)
+        if empty and not tiling.block_dim:
+            return Trial()
+        has_data = family.nbytes(point) <= DATA_BYTES
+        arrays = values.input_arrays(definition, call, self._seed, filling) if has_data else []
+        given: Values = arrays if has_data else [[tensor.spec for tensor in group] for group in call.inputs]
+        cost = family.cost(point) + _FIXED_COST
+        limit, is_ample = self._time_limit(cost, has_data)
+        try:
+            started = time.monotonic()
+            try:
+                self._operator.kernel.build(tiling)
+            finally:
+                self._deadline += time.monotonic() - started
+            started = time.monotonic()
+            self.last_run = self._operator.kernel.launch(tiling, given, self._auto_sync, limit)
+            if has_data:
+                self._slowest_rate = max(self._slowest_rate or 0, (time.monotonic() - started) / cost)
+            found, trial = list(self.last_run.findings), Trial()
+        except KernelStopped as stop:
+            if stop.argument == "time_limit" and not is_ample:
+                return Trial(obstacle=TilingError("seconds", "the kernel ran out of time"))
+            found, trial = [stop.finding], Trial(timed_out=stop.argument == "time_limit")
+        except TilingError as error:
+            return Trial(obstacle=error)
+
+        self.launches += 1
+        if all(finding.code != "tiling_key" for finding in found):
+            self.keys.add(tiling.tiling_key)
+        if any(finding.code in _HALTING and finding.severity == "error" for finding in found):
+            found = [finding for finding in found if finding.code != "gap"]
+        sound = all(finding.severity != "error" or finding.code in _LEAVE_VALUES for finding in found)
+        comparable = sound and has_data and all(point) and self._reference.name is not None
+        trial.comparison_skipped = comparable and not compare
+        if comparable and compare and self.last_run:
+            try:
+                found += self._reference.mismatches(call, self._seed, arrays, self.last_run.outputs)
+                trial.compared = True
+            except NotComparable as reason:
+                self.not_comparable = self.not_comparable or str(reason)
+        if empty and not definition.launches_empty:
+            found = [
+                replace(each, severity="warning", message=f"{each.message}\n{_SKIPPED}") for each in found
+            ]
+        for finding in found:
+            trial.findings.setdefault(cause_of(finding), finding)
+        return trial
+
+    def _time_limit(self, cost: int, has_data: bool) -> tuple[float, bool]:
+        """The limit, and whether it is so ample that only an endless loop reaches it."""
+        if not has_data:
+            return max(self._seconds / 5, 1.0), False
+        if self._slowest_rate is None:
+            return _LONGEST_LIMIT / 4 * cost / _FIXED_COST, True
+        ample = max(_HANG_FACTOR * self._slowest_rate * cost, _SHORTEST_LIMIT)
+        limit = min(ample, max(min(_LONGEST_LIMIT, self.time_left), _SHORTEST_LIMIT))
+        return limit, limit == ample

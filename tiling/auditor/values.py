@@ -1,0 +1,185 @@
+"""The values that a case is run on, and the comparison of its outputs with a reference."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from tiling import ops
+from tiling.auditor.calls import Array, Call, Tensor
+from tiling.auditor.definition import AttrValue, Definition
+from tiling.core.arrays import array_shape, numpy_dtype
+from tiling.core.dtypes import INT32, INT64
+from tiling.core.errors import TilingError, show
+from tiling.core.findings import Finding
+from tiling.planner import plan
+from tiling.plans import Verdict
+from tiling.simulator import data
+
+Arrays = list[list[Array]]  # for each input parameter
+Filling = Literal["usual", "zeros", "ones", "counting"]
+OTHER_FILLINGS: tuple[Filling, ...] = ("zeros", "ones", "counting")
+
+_INDEX_NAME = re.compile(r"ind[ei]|idx|(^|_)ids?($|_)|offset|target|label|argmax|seq|len|pos", re.IGNORECASE)
+_SUFFIX = re.compile(r"_?(custom|v\d+)$", re.IGNORECASE)
+# Relative to an element's magnitude plus the output's. A sum of float32 rounds at each of its many steps.
+_TOLERANCE = {"float16": 4e-3, "bfloat16": 2e-2, "float32": 2e-4, "float64": 1e-9, "complex64": 2e-4}
+_FEW_ELEMENTS = 32
+
+
+def has_integers(call: Call) -> bool:
+    return any(t.spec.dtype in (INT32, INT64) and t.values is None for group in call.inputs for t in group)
+
+
+def input_arrays(definition: Definition, call: Call, seed: int, filling: Filling = "usual") -> Arrays:
+    """Random values, but zeros in what seems to be an index, since those are in range for any shape."""
+    sample = data.sampler(seed)
+
+    def array(tensor: Tensor, is_index: bool) -> Array:
+        dtype, shape = numpy_dtype(tensor.spec.dtype), array_shape(tensor.spec)
+        if tensor.values is not None:
+            return np.frombuffer(tensor.values, dtype).reshape(shape)
+        if tensor.spec.dtype in (INT32, INT64) and (is_index or filling != "usual"):
+            if filling == "counting":
+                return np.arange(tensor.spec.elements, dtype=dtype).reshape(shape)
+            return np.full(shape, filling == "ones", dtype)
+        values: Array = sample(tensor.spec)
+        # A zero could be a divisor.
+        return np.where(values == 0, dtype.type(1), values) if tensor.spec.dtype.is_int else values
+
+    first = call.signature.dtypes[0]
+    return [
+        [
+            array(tensor, tensor.spec.dtype != first or bool(_INDEX_NAME.search(parameter.name)))
+            for tensor in group
+        ]
+        for parameter, group in zip(definition.inputs, call.inputs, strict=True)
+    ]
+
+
+class NotComparable(Exception):
+    """The reference does not serve this case."""
+
+
+class Reference:
+    """The user's reference, or else our operator of the same name."""
+
+    def __init__(self, given: object, definition: Definition, attrs: dict[str, AttrValue]) -> None:
+        self._definition, self._attrs, self.is_given = definition, attrs, given is not None
+        self._function: Callable[..., Any] | None = given if callable(given) else None
+        self._request: tuple[str, dict[str, Any]] | None = None
+        self.name: str | None = None
+        if callable(given):
+            self.name = getattr(given, "__name__", "the function")
+        elif isinstance(given, str):
+            self._request, self.name = (
+                self._ours(given) or ("fused", {"expr": self._positional(given)}),
+                given,
+            )
+        elif given is not None:
+            accepted = "the name of an operator, an expression or a function"
+            raise TilingError("reference", f"must be {accepted}, not {show(given)}")
+        elif request := self._ours(definition.name) or self._ours(_SUFFIX.sub("", definition.name)):
+            self._request, self.name = request, request[0]
+
+    def mismatches(self, call: Call, seed: int, arrays: Arrays, outputs: Sequence[Array]) -> list[Finding]:
+        found = []
+        for index, (verdict, actual) in enumerate(
+            zip(self._verdicts(arrays, outputs), outputs, strict=False)
+        ):
+            wanted = np.asarray(verdict.expected)
+            if wanted.size != actual.size:
+                raise NotComparable(
+                    f"it gives {list(wanted.shape)} for output {index}, which is {list(actual.shape)}"
+                )
+            wanted = wanted.reshape(actual.shape)
+            wrong = _wrong(wanted, actual, [wanted]) & np.reshape(verdict.wrong, actual.shape)
+            if wrong.any() and actual.size < _FEW_ELEMENTS:
+                # So few elements may all have cancelled. Other inputs show the magnitude that is usual.
+                draws = (input_arrays(self._definition, call, seed + 1 + i) for i in range(8))
+                wrong &= _wrong(
+                    wanted, actual, [self._verdicts(each, outputs)[index].expected for each in draws]
+                )
+            if wrong.any():
+                found.append(data.mismatch(Verdict(wanted, wrong), actual, index, None))
+        return found
+
+    def _verdicts(self, arrays: Arrays, outputs: Sequence[Array]) -> list[Verdict]:
+        with np.errstate(all="ignore"):
+            if self._function:
+                return [
+                    Verdict(each, np.ones(np.size(each), bool))
+                    for each in self._called(self._function, arrays)
+                ]
+            assert self._request
+            inputs = [array for group in arrays for array in group]
+            try:
+                planned = plan(self._request[0], inputs=inputs, attrs=self._request[1])
+            except TilingError as error:
+                raise NotComparable(str(error)) from None
+            ours = [(spec.elements, numpy_dtype(spec.dtype)) for spec in planned.outputs]
+            theirs = [(output.size, output.dtype) for output in outputs]
+            if [n for n, _ in ours] != [n for n, _ in theirs[: len(ours)]] or (
+                not self.is_given and ours != theirs
+            ):
+                raise NotComparable(f"its outputs would be {', '.join(map(str, planned.outputs))}")
+            shaped = [
+                output.reshape(spec.shape) for output, spec in zip(outputs, planned.outputs, strict=False)
+            ]
+            return list(planned.variant.verdicts(planned, inputs, shaped))
+
+    def _called(self, function: Callable[..., Any], arrays: Arrays) -> list[Any]:
+        arguments = [
+            [array.copy() for array in group] if parameter.is_list else group[0].copy() if group else None
+            for parameter, group in zip(self._definition.inputs, arrays, strict=True)
+        ]
+        try:
+            result = function(*arguments, **self._attrs)
+        except Exception as error:
+            raise NotComparable(f"it raises {type(error).__name__}: {error}") from error
+        results = list(result) if isinstance(result, list | tuple) else [result]
+        if any(np.asarray(each).dtype.kind in "OSU" for each in results):
+            raise NotComparable(f"it returns {show(result)}, and not an array or a list of them")
+        return results
+
+    def _ours(self, name: str) -> tuple[str, dict[str, Any]] | None:
+        """Our operator and its attributes. Unless the user named it, it must know every attribute."""
+        try:
+            operator = ops.get(name)
+        except TilingError:
+            return None
+        known = {spelling for attr in operator.attrs for spelling in (attr.name, *attr.aliases)}
+        if operator.name in ("custom", "fused") or not (self.is_given or {*self._attrs} <= known):
+            return None
+        return operator.name, {name: value for name, value in self._attrs.items() if name in known}
+
+    def _positional(self, expression: str) -> str:
+        """The expression may name the operator's inputs and attributes, or use x0, x1 and so on."""
+        names = {parameter.name: f"x{i}" for i, parameter in enumerate(self._definition.inputs)}
+        if "x0" not in names and re.search(r"\bx0\b", expression):
+            names = {}
+        names |= {
+            name: f"({value!r})" for name, value in self._attrs.items() if isinstance(value, int | float)
+        }
+        return re.sub(r"\b[^\W\d]\w*\b(?!\s*\()", lambda match: names.get(match[0], match[0]), expression)
+
+
+def _wrong(wanted: Array, actual: Array, samples: Sequence[Any]) -> Array:
+    """An element is judged only where the reference is a number that the output's type can hold."""
+    tolerance = _TOLERANCE.get(actual.dtype.name)
+    with np.errstate(all="ignore"):
+        if tolerance is None:
+            return np.asarray((wanted.astype(actual.dtype) != actual) & np.isfinite(wanted))
+        wide = np.complex128 if actual.dtype.kind == "c" else np.float64
+        sizes = np.concatenate(
+            [np.abs(np.ravel(each)[:: max(np.size(each) // 4096, 1)].astype(wide)) for each in samples]
+        )
+        sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+        magnitude = np.percentile(sizes, 75) if sizes.size else 0.0
+        # A float16 cannot tell apart what is closer than its smallest step.
+        allowed = tolerance * (np.abs(wanted.astype(wide)) + magnitude) + 2.0**-23 * (
+            actual.dtype == np.float16
+        )
+        close = np.abs(actual.astype(wide) - wanted.astype(wide)) <= allowed
+        return np.asarray(~close & np.isfinite(wanted.astype(actual.dtype).astype(wide)))
