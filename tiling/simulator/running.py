@@ -46,7 +46,7 @@ class CompiledKernel:
 
     @property
     def keys(self) -> list[int]:
-        """The keys that the builds so far test with TILING_KEY_IS."""
+        """The keys that ASCENDC_TPL_SEL selects, and those that the builds so far test with TILING_KEY_IS."""
         return sorted(self._source.keys)
 
     def run(

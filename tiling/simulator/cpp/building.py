@@ -72,6 +72,7 @@ class Source:
         with self._placed() as (folder, paths):
             self._units = [self._scan(path, folder) for path in paths]
             self.entries = [entry for unit in self._units for entry in unit.entries]
+            self.keys.update(*(keys.selected_keys(unit.code) for unit in self._units))
             for unit in () if self.entries else self._units:
                 read_text(folder / unit.path, "source", 64 * limits.HEADER_BYTES)  # names a wrong encoding
                 if unit.error:
@@ -176,7 +177,7 @@ class Source:
             prelude, warnings = self._default_struct(unit, binding, folder)
             syntax, packs = self._checked(unit, macros, prelude, folder), []
             for index, argument in enumerate(binding.arguments):
-                if argument.fields is None:
+                if argument.fields is None or spelling == keys.NO_INSTANCE:
                     continue
                 hint = re.findall(rf"(\w+)[\s&*]+{re.escape(argument.name)}\s*[,)]", unit.code)
                 record = structs.record_for(argument, syntax, " ".join(hint))
@@ -203,12 +204,7 @@ class Source:
         macros = default_macros(binding, unit.code) | (
             {_KEY: f"{settings.tiling_key}UL"} if unit.uses_key else {}
         )
-        try:
-            spelling = spelling or keys.instance(entry, unit.code, settings.tiling_key)
-        except keys.NoSuchKey:
-            raise TilingError(
-                "tiling_key", f"{settings.tiling_key} stands for no instance of {entry.name}"
-            ) from None
+        spelling = spelling or keys.instance(entry, unit.code, settings.tiling_key)
         identity = spelling, tuple(macros.items()), tuple(argument.fields for argument in binding.arguments)
         if identity not in self._kernels:
             self._kernels[identity] = self._build(unit, entry, spelling, macros, binding)

@@ -40,6 +40,9 @@ void call(void (*entry)(Parameters...)) {
     call(entry, std::index_sequence_for<Parameters...>());
 }
 
+// Stands for the entry where a key selects no instance of its template.
+inline void no_instance() { tiling_key_is(~launch_key()); }
+
 // The type of an entry's parameter, for decltype.
 template <int index, class First, class... Rest>
 auto parameter(void (*)(First, Rest...)) {

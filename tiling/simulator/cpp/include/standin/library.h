@@ -171,4 +171,11 @@ STANDIN_OPTIONS(Sqrt, INTRINSIC, FAST_INVERSE, PRECISION_1ULP_FTZ_TRUE, PRECISIO
                 PRECISION_1ULP_FTZ_FALSE)
 #undef STANDIN_OPTIONS
 
+enum class FmodAlgo { NORMAL, ITERATION_COMPENSATION };
+constexpr uint32_t FMOD_ITERATION_NUM_MAX = 11;
+struct FmodConfig {
+    FmodAlgo algo = FmodAlgo::NORMAL;
+    uint32_t iterationNum = FMOD_ITERATION_NUM_MAX;
+};
+
 }  // namespace AscendC

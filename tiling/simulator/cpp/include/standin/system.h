@@ -205,6 +205,7 @@ struct AscendCUtils {
         if (isSetMask) SetVectorMask<T>(count);
     }
 
+    static void SetOverflow(uint64_t) {}
     static void ResetMask() { AscendC::ResetMask(); }
     static int64_t GetRsvdCnt() { return standin::last_kept(); }
     static constexpr int32_t GetC0Size() { return DEFAULT_C0_SIZE; }
