@@ -2,10 +2,11 @@
 
 import sys
 
-from benchmarks import engine, growth, service
+from benchmarks import engine, growth, kernels, service
 
 ROWS = [
     *engine.ROWS,
+    *kernels.ROWS,
     ("POST /v1/plan, rate over an echo route's", service.rate_ratio, ">=", 0.6),
     *growth.ROWS,
 ]

@@ -22,6 +22,7 @@ from app.cli import (
     plan,
     platforms,
     render,
+    run,
     serve,
     simulate,
     sweep,
@@ -93,6 +94,7 @@ app.command()(check.check)
 app.command()(sweep.sweep)
 app.command()(locate.locate)
 app.command()(simulate.simulate)
+app.command()(run.run)
 app.command()(estimate.estimate)
 app.command()(generate.generate)
 app.command()(cases.cases)

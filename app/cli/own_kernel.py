@@ -46,18 +46,22 @@ def own_kernel(
     workspace_size: WorkspaceSize = None,
 ) -> Request:
     """Keywords of `tiling.simulate`, once `with_arrays` has read the files among them."""
-    macros = [text if "=" in text or text.lstrip().startswith("{") else f"{text}=1" for text in define or ()]
     return {
         "engine": engine,
         "source": source,
         "entry": entry,
-        "defines": assignments(macros, "defines", str) or None,
+        "defines": macros(define),
         "include_dirs": include_dir or None,
         "outputs": [tensor(text, "outputs") for text in output] if output else None,
         "expected": expected or None,
         "tiling_key": tiling_key,
         "workspace_size": workspace_size,
     }
+
+
+def macros(define: list[str] | None) -> Request | None:
+    texts = [text if "=" in text or text.lstrip().startswith("{") else f"{text}=1" for text in define or ()]
+    return assignments(texts, "defines", str) or None
 
 
 def with_arrays(options: Request, plan: Plan) -> Request:

@@ -1,13 +1,15 @@
 """Faults that people really make: each kernel in faults/ is faulty as it stands, and right with FIXED."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import tiling
-from tests.compiler import needs_compiler, private_cache  # noqa: F401
+from tests.compiler import by_key, needs_compiler, private_cache  # noqa: F401
 from tiling import Output, Workspace
+from tiling.simulator import CompiledKernel
 
 pytestmark = needs_compiler
 
@@ -60,3 +62,78 @@ def test_a_wrap_is_named_with_both_values():
         "given 257 at repeats_wrap.cpp:11, which wraps to 1 in its uint8_t"
         in run("repeats_wrap", False).findings[0].message
     )
+
+
+# x and y have 64 floats, and `a` and `b` 4,096. `n` is 1, which the compiler cannot know.
+SETUP = """
+    GlobalTensor<float> X, Y, W;
+    X.SetGlobalBuffer((float*)x); Y.SetGlobalBuffer((float*)y); W.SetGlobalBuffer((float*)workspace);
+    TPipe pipe; TBuf<> first, second; pipe.InitBuffer(first, 16384); pipe.InitBuffer(second, 16384);
+    auto a = first.Get<float>(), b = second.Get<float>();
+    auto flags = W.ReinterpretCast<int>(); auto local = b.ReinterpretCast<int>();
+    int64_t n = GetBlockNum() / 2, core = GetBlockIdx();
+    auto all = [] { PipeBarrier<PIPE_ALL>(); };
+    auto store = [&] { all(); DataCopy(Y, a, 64); };
+    Duplicate(a, 1.f, 4096); all();
+"""
+MEMBER = "struct Op { uint32_t count; float scale; void Init() {} } op; op.Init();"
+ONE_CORE = {
+    "Abs(a, a, 64); Abs(a, a, 64);": "race",
+    "Abs(a, a, 64); PipeBarrier<PIPE_V>(); Abs(a, a, 64);": "",
+    "Duplicate(a, 0.f, 3); Duplicate(a[8], 0.f, 8); Abs(b, a[16], 8);": "",
+    "a.SetValue(0, 1); Abs(b, a, 8);": "race",
+    "a(0) = 1; DataCopy(Y, a, 8);": "race",
+    "DataCopy(a, X, 8); b(0) = a(0);": "race",
+    "ReduceSum(b, a, a, 64); a(0) = b(0); store();": "",
+    "DataCopy(Y, a, 8); Y.GetValue(0);": "race",
+    "Y.SetValue(0, 1); all(); DataCopy(a, Y, 8);": "race",
+    "uint8_t repeats = 256 * n + 1; Abs(b, a, 64, repeats, {});": "int_overflow",
+    "Abs(b, a, 64, static_cast<uint8_t>(256 * n), {});": "int_overflow",
+    "Abs(b, a, 64, 2, UnaryRepeatParams(1, 1, 8, 256 * n + 8));": "int_overflow",
+    "Abs(b, a, 64, 1, UnaryRepeatParams(1, 1, 8, 256 * n + 8));": "",
+    "DataCopyPad(b, X, {1, (uint16_t)(65536 * n + 32), 0, 0}, DataCopyPadParams());": "int_overflow",
+    "DataCopyParams p; p.blockLen = 65536 * n + 1; DataCopy(b, X, p);": "int_overflow",
+    "int64_t gap = 65536 * n, rows = 2; DataCopyParams p(rows, n, gap, n); DataCopy(b, X, p);": "int_overflow",
+    "uint8_t hash = 256 * n + 1; Abs(b, a, 64, 1, {}); b.SetSize(hash);": "",
+    "ReduceMax(b, a, a, 4096); store();": "aliasing",
+    "ReduceMax(a, a, a, 4096); all(); DataCopyPad(Y, a, DataCopyParams(1, 4, 0, 0));": "",
+    "ReduceMax(b, a, a[1024], 4096);": "aliasing",
+    "ReduceSum(b, a, b[4088], 64, 9, 8);": "tile_overflow",
+    "Duplicate(b, 1.f, 64); all(); Tanh(b[64], b, a.ReinterpretCast<uint8_t>(), 64); store();": "aliasing",
+    "Abs(a[64], a, 64, 2, {});": "aliasing",
+    "Add(a, a, a[128], 64, 2, {});": "",
+    "SetMaskCount();": "state:warning",
+    f"{MEMBER} Muls(a, a, op.scale, 64); store();": "uninitialized",
+    f"{MEMBER} if (op.count > 0) store();": "uninitialized",
+    f"{MEMBER} Op other = op; other.Init(); store();": "",
+    "((float*)y)[1 << 20] = 1;": "past_end",
+    "a(0) = ((float*)x)[-1];": "past_end",
+    "((float*)a.GetPhyAddr())[3] = 2; Abs(b, a, 8);": "race",
+    "auto f = a.ReinterpretCast<bool>(); DataCopy(Y.ReinterpretCast<bool>(), f, 32);": "",
+    "TBufPool<TPosition::VECCALC> pool; pipe.InitBufPool(pool, 64); pool.InitBuffer(first, 96);": "ub_overflow",
+}
+TWO_CORES = {
+    "DataCopy(Y, a, 8);": "overlap",
+    "if (core) SyncAll(); DataCopy(Y, a, 8); if (!core) SyncAll();": "",
+    "Y.SetValue(16 * core, 1);": "",
+    "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY); SyncAll();": "race",
+    "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIV_1_0); SyncAll();": "",
+    "DataCopy(W, a, 16); SyncAll(flags, local);": "",
+    "if (core) { DataCopy(W, a, 64); IBSet(flags, local, 1, 0); }"
+    "else { IBWait(flags, local, 1, 0); DataCopy(a, W, 64); store(); }": "",
+    "if (!core) IBWait(flags, local, 1, 0);": "race",
+}
+BODIES = {f"if (!core) {{ {body} }}": code for body, code in ONE_CORE.items()} | TWO_CORES
+
+
+@cache
+def compiled():
+    return CompiledKernel(by_key(BODIES, "x y workspace", SETUP))
+
+
+@pytest.mark.parametrize(("key", "body"), list(enumerate(BODIES)))
+def test_other_faults_of_the_same_kinds(key, body):
+    args = [np.ones(64, "float32"), Output([64], "float32", partial=True), Workspace(RESERVED + 256)]
+    found = compiled().run(args, 2, key, auto_sync=False).findings
+    assert {f.code + ":warning" * (f.severity == "warning") for f in found} == set(BODIES[body].split())
+    assert all(f.file == "kernel.cpp" and f.line for f in found)

@@ -26,7 +26,7 @@ from tiling.simulator.launch import Outcome
 from tiling.structs.layout import Struct
 
 # The vendor splits kernel_operator.h into hundreds of headers, which the stand-in's has in one.
-_KERNEL_HEADER = re.compile(r"(adv_api|basic_api|lib|impl|utils/std|simt_api|kernel_tiling)/.*|kernel_\w+\.h")
+_KERNEL_HEADER = re.compile(r"(adv_api|basic_api|lib|impl|utils|simt_api|kernel_tiling)/.*|kernel_\w+\.h")
 _HOST_HEADER = re.compile(
     r"(acl|aclnn|torch\w*|ATen|c10|pybind11|tiling|graph|register|exe_graph)/.*|(aclrtlaunch_\w+|cpu_debug_launch|tikicpulib|securec)\.h"
 )

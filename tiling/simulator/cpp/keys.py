@@ -67,7 +67,9 @@ def _listed(numbers: list[int]) -> list[int]:
     if form == _LIST:
         return rest
     count, *rest = rest
-    ranges = (range(low, high + 1) for low, high in zip(rest[: 2 * count : 2], rest[1 : 2 * count : 2], strict=True))
+    ranges = (
+        range(low, high + 1) for low, high in zip(rest[: 2 * count : 2], rest[1 : 2 * count : 2], strict=True)
+    )
     return list(islice(chain(*ranges, [] if form == _RANGES else rest[2 * count :]), 2**16))
 
 
@@ -84,7 +86,10 @@ def _groups(text: str) -> Iterator[tuple[bool, str, list[int]]]:
 def _fields(code: str) -> list[_Field]:
     """Lowest bits first. There are none unless the source declares its key in plain numbers."""
     with suppress(ValueError):
-        return [_Field(name, bits, _listed(rest) if indexed else None) for indexed, name, (bits, *rest) in _groups(_text(code, "key"))]
+        return [
+            _Field(name, bits, _listed(rest) if indexed else None)
+            for indexed, name, (bits, *rest) in _groups(_text(code, "key"))
+        ]
     return []
 
 
@@ -105,7 +110,12 @@ def selected_keys(code: str) -> set[int]:
         shift, choices = 0, []
         for name, bits, values in fields:
             chosen = selection.get(name, [])
-            choices.append([i << shift for i in (chosen if values is None else [values.index(v) for v in chosen if v in values])])
+            choices.append(
+                [
+                    i << shift
+                    for i in (chosen if values is None else [values.index(v) for v in chosen if v in values])
+                ]
+            )
             shift += bits
         found.update(map(sum, islice(product(*choices), max(_MOST_KEYS - len(found), 0))))
     return found
@@ -122,9 +132,16 @@ def instance(entry: Entry, code: str, key: int) -> str:
             return NO_INSTANCE
         chosen[name] = value if values is None else values[value]
     selections = _selections(code)
-    is_selected = any(all(chosen.get(name, values[0]) in values for name, values in each.items() if values) for each in selections)
+    is_selected = any(
+        all(chosen.get(name, values[0]) in values for name, values in each.items() if values)
+        for each in selections
+    )
     pairs = list(zip(entry.template, chosen.values(), strict=False))
-    if key or (selections and not is_selected) or any(is_type and value not in _CTYPES for is_type, value in pairs):
+    if (
+        key
+        or (selections and not is_selected)
+        or any(is_type and value not in _CTYPES for is_type, value in pairs)
+    ):
         return NO_INSTANCE
     arguments = (_CTYPES[value] if is_type else f"::standin::KeyField{{{value}}}" for is_type, value in pairs)
     return f"{entry.qualified}<{', '.join(arguments)}>"

@@ -62,6 +62,7 @@ void note_value(Site, int64_t value, int bytes);
 // Between cores
 
 void sync_all(Site, bool in_hardware, int64_t cores);
+void share_flags(Gm);
 void signal_cores(Site, const char* instruction, int64_t channel, pipe_t after);
 void await_cores(Site, const char* instruction, int64_t channel, int64_t signals);
 

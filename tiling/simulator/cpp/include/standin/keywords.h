@@ -132,9 +132,10 @@ using PrimT = T;
 namespace Std {
 using standin_builtins::abs, standin_builtins::max, standin_builtins::min, standin_builtins::sqrt;
 using std::add_const, std::add_const_t;
-using std::add_pointer, std::add_pointer_t;
 using std::add_cv, std::add_cv_t, std::add_volatile, std::add_volatile_t;
-using std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_rvalue_reference, std::add_rvalue_reference_t;
+using std::add_lvalue_reference, std::add_lvalue_reference_t, std::add_rvalue_reference,
+    std::add_rvalue_reference_t;
+using std::add_pointer, std::add_pointer_t;
 using std::bool_constant, std::false_type, std::integral_constant, std::true_type;
 using std::conditional, std::conditional_t;
 using std::decay, std::decay_t;

@@ -86,16 +86,19 @@ namespace standin {
 
 // The rows come from the argument, or else from the tensor's own shape, or else from the tiling.
 template <class T>
-void softmax(Site site, const char* name, std::initializer_list<Ub> tensors, Local<T> src, const SoftMaxTiling& tiling,
-             AscendC::SoftMaxShapeInfo info, bool option = false, bool is_nz = false, AscendC::SoftmaxConfig config = {}) {
-    if (is_nz || config.mode != AscendC::SoftmaxMode::SOFTMAX_NORMAL) not_modelled(site, "a softmax in another layout");
+void softmax(Site site, const char* name, std::initializer_list<Ub> tensors, Local<T> src,
+             const SoftMaxTiling& tiling, AscendC::SoftMaxShapeInfo info, bool option = false,
+             bool is_nz = false, AscendC::SoftmaxConfig config = {}) {
+    if (is_nz || config.mode != AscendC::SoftmaxMode::SOFTMAX_NORMAL)
+        not_modelled(site, "a softmax in another layout");
     AscendC::ShapeInfo shape = src.GetShapeInfo();
     if (int last = shape.shapeDim - 1; !info.srcK && last >= 0) {
         info = {1, shape.shape[last], 0, shape.originalShape[shape.originalShapeDim - 1]};
         while (last--) info.srcM *= shape.shape[last];
     }
     if (!info.srcK) info = {tiling.srcM, tiling.srcK, 0, tiling.srcK};
-    composite(site, name, tensors, {double(info.srcM), double(info.srcK), double(info.oriSrcK), double(option)});
+    composite(site, name, tensors,
+              {double(info.srcM), double(info.srcK), double(info.oriSrcK), double(option)});
 }
 
 }  // namespace standin

@@ -102,7 +102,8 @@ void SyncAll(STANDIN_SITE) {
 }
 
 template <bool isAIVOnly = true>
-void SyncAll(standin::Global<int32_t>, standin::Local<int32_t>, int32_t cores = 0, STANDIN_SITE) {
+void SyncAll(standin::Global<int32_t> flags, standin::Local<int32_t>, int32_t cores = 0, STANDIN_SITE) {
+    standin::share_flags(flags.at);
     standin::sync_all(site, false, cores);
 }
 

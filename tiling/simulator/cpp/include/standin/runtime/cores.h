@@ -70,6 +70,15 @@ void await_cores(Site site, const char* instruction, int64_t channel, int64_t si
     progress += 1;
 }
 
+// The vendor's page has every core clear all the flags of a software SyncAll, so those stores may meet.
+void share_flags(Gm flags) {
+    for (size_t i = report.accesses.size(); !core->syncs && i-- && report.accesses[i].core == core->index;) {
+        Access& access = report.accesses[i];
+        if (access.tensor == flags.tensor && access.start == flags.offset && access.writes)
+            access.writes = ACCUMULATES;
+    }
+}
+
 void sync_all(Site site, bool in_hardware, int64_t cores) {
     begin(site, "SyncAll");
     trace({"after phase ", core->phase});

@@ -157,7 +157,7 @@ void use_temporary(const Rule& rule, const Ub* temporary) {
     if (!rule.temporary) return;
     if (temporary) {
         Region region = vector_region(*temporary, REPEAT_BYTES, true);
-        if (region.start != NONE) poison(region.start, region.bytes);
+        if (region.start != NONE) clobber(region.start, region.bytes);
     } else if (int64_t lacking = core->allocated + REPEAT_BYTES - launch.ub_bytes; lacking > 0) {
         fault("ub_overflow", "temporary",
               {rule.name, " needs at least ", REPEAT_BYTES, " B of free UB, and the buffers take ",

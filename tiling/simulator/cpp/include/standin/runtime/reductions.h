@@ -70,6 +70,9 @@ void reduce(Site site, const char* name, Ub dst, Operand src, Ub work, Span span
         Region scratch = vector_region(work, scratch_bytes(sums, repeats, size, with_index), true);
         int64_t own = std::min(repeats * size * (sums ? 1 : 2), buffer_bytes(work.buffer) - work.offset);
         if (scratch.start != NONE) clobber(scratch.start, own);
+        if (scratch.start > in.region()->start && scratch.overlaps(*in.region()))
+            add_fault(repeats > 1, "aliasing", "source",
+                      {"the scratch of ", name, " starts inside its source"});
     }
     if (to.touch(0, to.bytes).start == NONE || total.index == NONE) return;
     keep_in_registers(total);

@@ -87,13 +87,15 @@ double block_of(Call call, int tensor, int64_t row) {
 // The vendor's LogSoftMax takes the logarithm to base 10. Its flash form leaves out the division, and may
 // carry on from the sum and the maximum of earlier columns.
 int64_t softmax(Call call) {
-    bool is_flash = among(core->instruction, "SoftmaxFlashV2"), is_given = among(core->instruction, "SimpleSoftMax");
+    bool is_flash = among(core->instruction, "SoftmaxFlashV2"),
+         is_given = among(core->instruction, "SimpleSoftMax");
     Values in = call.in(3, call[0] * call[1]), out = call.out(0, call[0] * call[1]);
     for (int64_t row = 0, first = 0; row < call[0]; ++row, first += call[1]) {
         double top = is_flash && call[3] ? block_of(call, 6, row) : -HUGE_VAL, old_top = top, sum = 0;
         for (int64_t i = first; i < first + call[2]; ++i) top = top >= in[i] || top != top ? top : in[i];
         for (int64_t i = first; i < first + call[2]; ++i) sum += exp(in[i] - top);
-        if (is_flash && call[3]) sum += exp(old_top - top) * block_of(call, 5, row), set_block(call, 4, row, exp(old_top - top));
+        if (is_flash && call[3])
+            sum += exp(old_top - top) * block_of(call, 5, row), set_block(call, 4, row, exp(old_top - top));
         if (is_given) sum = block_of(call, 1, row), top = block_of(call, 2, row);
         else set_block(call, 1, row, sum), set_block(call, 2, row, top);
         for (int64_t i = first; i < first + call[1]; ++i) {
@@ -119,14 +121,16 @@ int64_t softmax_gradient(Call call) {
 // RmsNorm has no mean, no variance and no beta.
 int64_t normalise(Call call) {
     bool centres = call.has(1);
-    Values in = call.in(3, call[0] * call[1]), gamma = call.in(4, call[1]), beta = call.in(4 + centres, call[1]);
+    Values in = call.in(3, call[0] * call[1]), gamma = call.in(4, call[1]),
+           beta = call.in(4 + centres, call[1]);
     Values out = call.out(0, call[0] * call[1]);
     for (int64_t row = 0, first = 0; row < call[0]; ++row, first += call[1]) {
         double mean = 0, variance = 0;
         for (int64_t i = 0; centres && i < call[2]; ++i) mean += in[first + i] / call[2];
         for (int64_t i = 0; i < call[2]; ++i) variance += pow(in[first + i] - mean, 2) / call[2];
         for (int64_t i = 0; i < call[1]; ++i)
-            out.set(first + i, (in[first + i] - mean) / sqrt(variance + call.numbers[3]) * gamma[i] + (centres ? beta[i] : 0));
+            out.set(first + i, (in[first + i] - mean) / sqrt(variance + call.numbers[3]) * gamma[i] +
+                                   (centres ? beta[i] : 0));
         if (centres) call.out(1, row + 1).set(row, mean), call.out(2, row + 1).set(row, variance);
     }
     return call[0] * call[1];
@@ -136,8 +140,12 @@ int64_t normalise(Call call) {
 int64_t reduce_matrix(Call call) {
     const char* name = core->instruction;
     bool averages = among(name, "Mean ReduceMean");
-    const Meaning& meaning = *meaning_of(among(name, "ReduceMax ReduceAny") ? "Max" : among(name, "ReduceMin ReduceAll") ? "Min" : among(name, "ReduceProd") ? "Mul" : "Add");
-    int64_t results = call[3] ? call[2] : call[0], count = call[3] ? call[0] : call[2], step = call[3] ? call[1] : 1;
+    const Meaning& meaning = *meaning_of(among(name, "ReduceMax ReduceAny")   ? "Max"
+                                         : among(name, "ReduceMin ReduceAll") ? "Min"
+                                         : among(name, "ReduceProd")          ? "Mul"
+                                                                              : "Add");
+    int64_t results = call[3] ? call[2] : call[0], count = call[3] ? call[0] : call[2],
+            step = call[3] ? call[1] : 1;
     Values in = call.in(1, (call[0] - 1) * call[1] + call[2]), out = call.out(0, results);
     for (int64_t result = 0; count && result < results; ++result) {
         int64_t first = call[3] ? result : result * call[1];
@@ -152,7 +160,8 @@ int64_t cumulate(Call call) {
     int64_t total = call[0] * call[1], step = call[2] ? 1 : call[1];
     Values in = call.in(2, total), out = call.out(0, total);
     std::vector<double> sums(total);
-    for (int64_t i = 0; i < total; ++i) out.set(i, sums[i] = in[i] + ((call[2] ? i % call[1] : i >= step) ? sums[i - step] : 0));
+    for (int64_t i = 0; i < total; ++i)
+        out.set(i, sums[i] = in[i] + ((call[2] ? i % call[1] : i >= step) ? sums[i - step] : 0));
     if (!call.has(1)) return total;
     Values last = call.out(1, call[1]);
     for (int64_t i = 0; i < call[1]; ++i) last.copy(i, out, total - call[1] + i);
@@ -163,13 +172,17 @@ int64_t cumulate(Call call) {
 int64_t top_k(Call call) {
     int64_t k = call[3], pitch = round_up(k, call.per_block(0)), index_pitch = round_up(k, call.per_block(1));
     if (!within("k", k, 1, call[2])) return 0;
-    Values in = call.in(2, call[0] * call[1]), values = call.out(0, call[0] * pitch), indices = call.out(1, call[0] * index_pitch);
+    Values in = call.in(2, call[0] * call[1]), values = call.out(0, call[0] * pitch),
+           indices = call.out(1, call[0] * index_pitch);
     for (int64_t row = 0, first = 0; row < call[0]; ++row, first += call[1]) {
         std::vector<bool> taken(call[2]);
-        auto key = [&](int64_t i) { return in[first + i] != in[first + i] ? HUGE_VAL : call[4] ? in[first + i] : -in[first + i]; };
+        auto key = [&](int64_t i) {
+            return in[first + i] != in[first + i] ? HUGE_VAL : call[4] ? in[first + i] : -in[first + i];
+        };
         for (int64_t rank = 0; rank < k; ++rank) {
             int64_t best = NONE;
-            for (int64_t i = 0; i < call[2]; ++i) best = !taken[i] && (best == NONE || key(i) > key(best)) ? i : best;
+            for (int64_t i = 0; i < call[2]; ++i)
+                best = !taken[i] && (best == NONE || key(i) > key(best)) ? i : best;
             taken[best] = true, values.copy(row * pitch + rank, in, first + best);
             indices.set(row * index_pitch + rank, call.has(3) ? call.in(3, best + 1)[best] : best);
         }
@@ -205,7 +218,9 @@ int64_t repitch(Call call) {
 // The vendor's code works in float16.
 int64_t quantise(Call call) {
     Values in = call.in(1, call[0]), out = call.out(0, call[0]);
-    for (int64_t i = 0; i < call[0]; ++i) out.set(i, in[i] != in[i] ? in[i] : float(half(in[i]) * half(call.numbers[1]) + half(call.numbers[2])));
+    for (int64_t i = 0; i < call[0]; ++i)
+        out.set(i,
+                in[i] != in[i] ? in[i] : float(half(in[i]) * half(call.numbers[1]) + half(call.numbers[2])));
     return call[0];
 }
 
