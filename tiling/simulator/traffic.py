@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from platform_profiles import Platform
-from tiling.core.findings import Finding, plural
+from tiling.core.findings import Finding, Severity, plural
 from tiling.flat.extent import PADDING_NOTE
 from tiling.simulator.faults import place
 
@@ -45,6 +45,7 @@ class Region(NamedTuple):
     role: str  # one of tiling.simulator.arguments.Role
     nbytes: int
     itemsize: int
+    is_rewritten: bool = True  # false if no store has changed what an earlier one wrote
 
 
 def as_log(rows: Any, kind: Any = ACCESS) -> Any:
@@ -162,8 +163,14 @@ def _overlaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
             first, second = (_where(own[row], sites) for row in source[(starts <= at) & (at < ends)][:2])
             text = f"{count:,} {_total(region)} are written more than once, first at index {at // itemsize:,}"
             text += f"\n{place(**first)}, and again {place(**second)}"
+            # Kernels that ignore their block index have every core store the same result.
+            sets = {
+                tuple(own[own["core"] == core][["start", "length", "rows"]].tolist())
+                for core in np.unique(own["core"])
+            }
+            severity: Severity = "error" if region.is_rewritten or len(sets) > 1 else "warning"
             yield Finding(
-                "overlap", "error", text, bytes=twice, elements=count, index=at // itemsize, **second
+                "overlap", severity, text, bytes=twice, elements=count, index=at // itemsize, **second
             )
             return
 
@@ -191,7 +198,7 @@ def _overruns(log: Any, regions: Sequence[Region], platform: Platform, sites: Si
         f"{plural(elements, 'element')} ({excess:,} B) are {verb} {side} of {region.name}",
         place(**where),
     ]
-    severity: Any = "error" if fatal.any() else "warning"
+    severity: Severity = "error" if fatal.any() else "warning"
     lines += [PADDING_NOTE] * (severity == "warning" and verb == "written")
     count = int(beyond.sum())
     yield Finding(

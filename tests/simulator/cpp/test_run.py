@@ -30,10 +30,12 @@ def value(source, args, **more):
 
 
 EVERY_KIND = kernel(
-    "GM_ADDR out, int8_t small, GM_ADDR x, float scale, GM_ADDR absent, GM_ADDR list, GM_ADDR both, GM_ADDR tiling",
+    "GM_ADDR out, int8_t small, GM_ADDR x, float scale, GM_ADDR absent, GM_ADDR list,"
+    "GM_ADDR both, GM_ADDR tiling",
     """GET_TILING_DATA_WITH_STRUCT(own::Tiling, t, tiling);
     ListTensorDesc items(list);
-    *(int*)out = small + ((int*)x)[1] * scale + !absent + items.GetSize() * 100 + t.inner.sizes[1] + t.total + t.last;
+    *(int*)out = small + ((int*)x)[1] * scale + !absent + items.GetSize() * 100
+        + t.inner.sizes[1] + t.total + t.last;
     *(int*)both += 1;""",
     "namespace own { struct Inner { uint16_t sizes[2]; };\n"
     "struct Tiling { uint8_t flag; Inner inner; int64_t total, last = 4; }; }",
@@ -243,6 +245,6 @@ def test_the_command(tmp_path):
     args += " tiling:flag=1,inner.sizes=7,1000,total=20000"
     words = f"run {tmp_path}/k.cpp --block-dim 1 " + " ".join(f"--arg {each}" for each in args.split())
     status, output, _ = command(f"{words} --save {tmp_path}/y.npy --save {tmp_path}/z.npy")
-    assert (status, np.load(tmp_path / "y.npy")[0], "k.cpp:8" in output) == (0, 21242, True)
+    assert (status, np.load(tmp_path / "y.npy")[0], "k.cpp:9" in output) == (0, 21242, True)
     status, _, error = command(f"{words} --arg big")
     assert (status, "cannot read 'big'" in error) == (2, True)

@@ -93,7 +93,7 @@ ONE_CORE = {
     "Abs(b, a, 64, 1, UnaryRepeatParams(1, 1, 8, 256 * n + 8));": "",
     "DataCopyPad(b, X, {1, (uint16_t)(65536 * n + 32), 0, 0}, DataCopyPadParams());": "int_overflow",
     "DataCopyParams p; p.blockLen = 65536 * n + 1; DataCopy(b, X, p);": "int_overflow",
-    "int64_t gap = 65536 * n, rows = 2; DataCopyParams p(rows, n, gap, n); DataCopy(b, X, p);": "int_overflow",
+    "long gap = 65536 * n, rows = 2; DataCopyParams p(rows, n, gap, n); DataCopy(b, X, p);": "int_overflow",
     "uint8_t hash = 256 * n + 1; Abs(b, a, 64, 1, {}); b.SetSize(hash);": "",
     "ReduceMax(b, a, a, 4096); store();": "aliasing",
     "ReduceMax(a, a, a, 4096); all(); DataCopyPad(Y, a, DataCopyParams(1, 4, 0, 0));": "",
@@ -110,10 +110,12 @@ ONE_CORE = {
     "a(0) = ((float*)x)[-1];": "past_end",
     "((float*)a.GetPhyAddr())[3] = 2; Abs(b, a, 8);": "race",
     "auto f = a.ReinterpretCast<bool>(); DataCopy(Y.ReinterpretCast<bool>(), f, 32);": "",
-    "TBufPool<TPosition::VECCALC> pool; pipe.InitBufPool(pool, 64); pool.InitBuffer(first, 96);": "ub_overflow",
+    "TBufPool<TPosition::LCM> pool; pipe.InitBufPool(pool, 64); pool.InitBuffer(first, 96);": "ub_overflow",
 }
 TWO_CORES = {
-    "DataCopy(Y, a, 8);": "overlap",
+    "DataCopy(Y, a, 8);": "overlap:warning",
+    "DataCopy(Y[8 * core], a, 16);": "overlap",
+    "Duplicate(a, float(core), 8); all(); DataCopy(Y, a, 8);": "overlap",
     "if (core) SyncAll(); DataCopy(Y, a, 8); if (!core) SyncAll();": "",
     "Y.SetValue(16 * core, 1);": "",
     "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY); SyncAll();": "race",
@@ -121,6 +123,9 @@ TWO_CORES = {
     "DataCopy(W, a, 16); SyncAll(flags, local);": "",
     "if (core) { DataCopy(W, a, 64); IBSet(flags, local, 1, 0); }"
     "else { IBWait(flags, local, 1, 0); DataCopy(a, W, 64); store(); }": "",
+    "auto flush = [&] { DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(W); };"
+    "if (!core) Fill(W, 64, 0.f); SyncAll(); if (core) { W.SetValue(0, 1); flush(); }"
+    "else do flush(); while (!W.GetValue(0));": "",
     "if (!core) IBWait(flags, local, 1, 0);": "race",
 }
 BODIES = {f"if (!core) {{ {body} }}": code for body, code in ONE_CORE.items()} | TWO_CORES

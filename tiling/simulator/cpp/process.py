@@ -23,7 +23,7 @@ _GRACE_SECONDS = 120  # the child times its own run; this covers its reading of 
 # As the enums of standin/runtime/launch.h have them.
 _ROLES = {"input": 0, "output": 1, "partial": 1, "workspace": 2, "inout": 3, "tiling": 4}
 _KINDS = ("absent", "tensor", "list", "number")
-_VECTOR_ONLY, _UNDECLARED = 0, -1  # task types
+_VECTOR_ONLY, _UNDECLARED = -2, -1  # task types
 
 
 class Settings(NamedTuple):

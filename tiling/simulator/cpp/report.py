@@ -108,10 +108,11 @@ class Report:
 
     def outcome(self, binding: Binding, settings: "Settings", keys: Sequence[int]) -> Outcome:
         cores, lacks_key, buffering = map(int, self._records["launch"][0])
-        packed = {int(index): int(size) for index, size in self._records["size"]}
         regions = [
-            traffic.Region(name, role, packed.get(index, spec.nbytes), spec.dtype.itemsize)
-            for index, (name, role, spec, _) in enumerate(binding.tensors)
+            traffic.Region(name, role, int(size), spec.dtype.itemsize, is_rewritten == "1")
+            for (name, role, spec, _), (size, is_rewritten) in zip(
+                binding.tensors, self._records["tensor"], strict=True
+            )
         ]
         log = traffic.as_log(np.fromfile(self._folder / "accesses", np.int64), traffic.PLACED_ACCESS)
         if lacks_key and not len(log):

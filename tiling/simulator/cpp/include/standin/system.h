@@ -115,6 +115,7 @@ void IBSet(standin::Global<int32_t>, standin::Local<int32_t>, int32_t block, int
 
 template <bool isAIVOnly = true>
 void IBWait(standin::Global<int32_t>, standin::Local<int32_t>, int32_t block, int32_t event, STANDIN_SITE) {
+    standin::barrier(PIPE_ALL);
     standin::await_cores(site, "IBWait", int64_t(block) << 32 | event, 1);
 }
 
@@ -123,6 +124,7 @@ inline void NotifyNextBlock(standin::Global<int32_t>, standin::Local<int32_t>, S
 }
 
 inline void WaitPreBlock(standin::Global<int32_t>, standin::Local<int32_t>, STANDIN_SITE) {
+    standin::barrier(PIPE_ALL);
     if (GetBlockIdx()) standin::await_cores(site, "WaitPreBlock", -99 - GetBlockIdx(), 1);
 }
 

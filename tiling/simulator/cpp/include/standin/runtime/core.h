@@ -82,7 +82,8 @@ struct Core : Memory {
     const char* instruction = "";
     int place = 0;
     Work work;
-    bool loading = false;
+    bool loading = false, has_invalidated = false;
+    const uint8_t* polled = nullptr;
 
     void* pipe = nullptr;
     int64_t allocated = 0;

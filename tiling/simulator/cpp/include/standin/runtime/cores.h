@@ -86,10 +86,13 @@ void sync_all(Site site, bool in_hardware, int64_t cores) {
         fault("block_dim", "",
               {launch.block_dim, " blocks on ", launch.cores, " cores never all reach SyncAll"});
     }
-    if (in_hardware && launch.task_type == KERNEL_TYPE_AIV_ONLY && launch.arch == 2201 && core_count() > 1) {
-        fault("race", "task type",
-              {"SyncAll orders nothing in a kernel of type KERNEL_TYPE_AIV_ONLY or __vector__; declare "
-               "KERNEL_TYPE_MIX_AIV_1_0 or __mix__(0, 1)"});
+    // The vendor's pages forbid both, but it ships such kernels for the 950, and examples with __vector__.
+    bool is_declared = launch.task_type == KERNEL_TYPE_AIV_ONLY;
+    if (in_hardware && (is_declared || launch.task_type == VECTOR_QUALIFIER) && core_count() > 1) {
+        add_fault(is_declared && launch.arch != 3510, "race", "task type",
+                  {"SyncAll may order nothing in a kernel that is ",
+                   is_declared ? "KERNEL_TYPE_AIV_ONLY; declare KERNEL_TYPE_MIX_AIV_1_0"
+                               : "__vector__; declare it __mix__(0, 1)"});
     }
     signal_cores(site, "SyncAll", SYNC_ALL, PIPE_ALL);
     end_share();

@@ -165,6 +165,15 @@ struct Spoiled {
 };
 std::vector<Spoiled> spoiled_stores;
 
+void note_rewrite(Tensor& tensor, int64_t at, const uint8_t* data, int64_t bytes) {
+    tensor.is_rewritten |= tensor.role != OUTPUT;
+    if (tensor.is_rewritten ||
+        (tensor.unset[at] && !memcmp(tensor.unset + at, tensor.unset + at + 1, bytes - 1)))
+        return;
+    for (int64_t i = 0; i < bytes; ++i)
+        tensor.is_rewritten |= !tensor.unset[at + i] && tensor.data[at + i] != data[i];
+}
+
 void write_gm(int number, int64_t at, const uint8_t* data, const uint8_t* unset, int64_t bytes,
               const char* atomic) {
     Tensor& tensor = launch.tensors[number];
@@ -177,6 +186,7 @@ void write_gm(int number, int64_t at, const uint8_t* data, const uint8_t* unset,
                        apply(meaning, type, type, read_bits(target, size), read_bits(data + i, size)));
         }
     } else {
+        note_rewrite(tensor, at, data, bytes);
         memcpy(tensor.data + at, data, bytes);
     }
     if (!tensor.unset) {

@@ -12,6 +12,8 @@ namespace standin {
 constexpr uintptr_t GM_START = 1ull << 44, GM_BYTES = 1ull << 45;
 constexpr int64_t TILING_BYTES = 1 << 20;  // zeros follow the tiling data up to here
 
+constexpr int64_t VECTOR_QUALIFIER = -2;  // the task type of an entry that is __vector__
+
 enum Role { INPUT, OUTPUT, WORKSPACE, IN_OUT, TILING };
 
 struct Tensor {
@@ -22,6 +24,7 @@ struct Tensor {
     size_t last_scalar[2] = {SIZE_MAX,
                              SIZE_MAX};  // the rows of the log that the next scalar access may extend
     bool has_scalar_stores = false;
+    bool is_rewritten = false;  // a store has changed bytes that were written already
 };
 
 struct Number {
@@ -164,7 +167,6 @@ void set_struct_argument(int index, const void* data, size_t size) {
     int number = launch.arguments[index].tensors[0];
     if (size > TILING_BYTES) refuse("args", {"the tiling struct has more than ", TILING_BYTES, " B"});
     memcpy(launch.tensors[number].data, data, launch.tensors[number].bytes = size);
-    add_record({"size", number, size});
 }
 
 void struct_argument(int index, void* into, size_t size) {

@@ -55,13 +55,35 @@ void* reference(Site site, Ub at) {
     return (void*)pointer_to(at);
 }
 
+// A read just after a cache line is invalidated may be one turn of a loop that waits for another core's flag.
+// It follows the store that it sees. True if the loop has turned before, so that its reads race by design.
+bool is_polling(Tensor& tensor, int64_t at) {
+    if (!std::exchange(core->has_invalidated, false)) return false;
+    bool has_turned = std::exchange(core->polled, tensor.data + at) == tensor.data + at;
+    auto found = cached_lines.find(uintptr_t(tensor.data + at) / LINE);
+    if (found != cached_lines.end() && found->second.core != core->index &&
+        found->second.flushed >= core->phase && found->second.flushed != UNFLUSHED) {
+        if (!has_turned)
+            warn("race", tensor.name,
+                 {"core ", found->second.core,
+                  " writes this element, with no SyncAll between the two; that is sound only if this read is "
+                  "in a loop that waits for it"});
+        core->phase = found->second.flushed + 1;
+    }
+    if (size_t row = tensor.last_scalar[false];
+        has_turned && row < report.accesses.size() && report.accesses[row].core == core->index)
+        report.accesses[row].length = 0;
+    return has_turned;
+}
+
 // Logs an access, and says whether it lies inside its tensor. Accesses to one element after another make one
 // row of the log.
-bool access_gm(Gm at, int64_t size, bool writes) {
+bool access_gm(Gm at, int64_t size, bool writes, const void* value = nullptr) {
     Tensor& tensor = tensor_of(at);
     bool is_inside = at.offset >= 0 && at.offset + size <= tensor.bytes;
     if (tensor.role == TILING && is_inside && !writes) return true;
     charge(SCALAR_ACCESSES);
+    if (is_inside && !writes && tensor.role != INPUT && is_polling(tensor, at.offset)) return true;
     trace({tensor.name, "[", at.offset / size, "]"});
     size_t& row = tensor.last_scalar[writes];
     Access* last = row < report.accesses.size() ? &report.accesses[row] : nullptr;
@@ -78,6 +100,8 @@ bool access_gm(Gm at, int64_t size, bool writes) {
     if (!is_inside || !tensor.has_values) return is_inside;
     if (writes) {
         core->polls = 0, cache_store(tensor, at.offset, size);
+        if (value) note_rewrite(tensor, at.offset, (const uint8_t*)value, size);
+        else tensor.is_rewritten |= !tensor.unset || !tensor.unset[at.offset];
         if (tensor.unset) memset(tensor.unset + at.offset, 0, size);
     } else {
         check_flushed(tensor, at.offset, size, SCALAR);
@@ -95,7 +119,7 @@ uint64_t get_value(Site site, Gm at) {
 
 void set_value(Site site, Gm at, uint64_t value) {
     begin(site, "SetValue");
-    if (access_gm(at, size_of(at.type), true) && launch.tensors[at.tensor].has_values)
+    if (access_gm(at, size_of(at.type), true, &value) && launch.tensors[at.tensor].has_values)
         write_bits((uint8_t*)address_of(at), size_of(at.type), value);
 }
 
@@ -103,7 +127,7 @@ void flush_cache(Site site, Gm at, bool entire) {
     begin(site, "DataCacheCleanAndInvalid");
     if (entire) flush_all_lines();
     else flush_line(uintptr_t(address_of(at)) / LINE);
-    poll();
+    core->has_invalidated = true, poll();
 }
 
 // Cores signal each other with these accesses, so a read follows the write that it sees.
