@@ -125,7 +125,7 @@ TWO_CORES = {
     "else { IBWait(flags, local, 1, 0); DataCopy(a, W, 64); store(); }": "",
     "auto flush = [&] { DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(W); };"
     "if (!core) Fill(W, 64, 0.f); SyncAll(); if (core) { W.SetValue(0, 1); flush(); }"
-    "else do flush(); while (!W.GetValue(0));": "",
+    "else do flush(); while (!W.GetValue(0));": "race:warning",
     "if (!core) IBWait(flags, local, 1, 0);": "race",
 }
 BODIES = {f"if (!core) {{ {body} }}": code for body, code in ONE_CORE.items()} | TWO_CORES
