@@ -68,6 +68,17 @@ def simulation(memory):
     return time_ratio(lambda _: run(), lambda _: x + x)
 
 
+def softmax_simulation():
+    x = np.random.default_rng(0).random((4096, 1024), np.float32)
+    plan = tiling.plan("softmax", inputs=[x])
+
+    def softmax(_):
+        powers = np.exp(x - x.max(axis=-1, keepdims=True))
+        return powers / powers.sum(axis=-1, keepdims=True)
+
+    return time_ratio(lambda _: tiling.simulate(plan, [x], compare=False), softmax)
+
+
 ROWS = [
     ('`plan("real").fields`, time over bare arithmetic', partial(one_by_one, "real", "complex64"), "<=", 8),
     ('`plan("add").fields`, the same', partial(one_by_one, "add", "float16"), "<=", 12),
@@ -76,4 +87,5 @@ ROWS = [
     ('`plan_many("add")`, the same', partial(at_once, "add", "float16"), ">=", 6),
     ("`simulate` of a 2^24 float32 add, time over `x + x`", partial(simulation, False), "<=", 15),
     ("The same, peak memory over the three tensors'", partial(simulation, True), "<=", 3),
+    ("`simulate` of a float32 [4096, 1024] softmax, time over NumPy's", softmax_simulation, "<=", 20),
 ]

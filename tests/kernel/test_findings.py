@@ -71,6 +71,11 @@ def test_real_at_each_chips_limits(codes, request_):
         assert errors(tiling.simulate(plan)) - {"mismatch", "uninitialized"} == codes
 
 
+def test_a_sound_plan_vouches_only_for_shorter_passes():
+    plans = [tiling.plan("real", [n], "complex64", "Ascend310P3", tile=8192) for n in (8160, 32, 8192, 8160)]
+    assert [plan.ok for plan in plans] == [True, True, False, True]
+
+
 def test_gather_from_a_long_table_on_the_950():
     inputs = [{"shape": [100_000], "dtype": "float16"}, {"shape": [20_000], "dtype": "int32"}]
     plan = tiling.plan("gather", inputs=inputs, platform="Ascend950PR_9599", cores=1)

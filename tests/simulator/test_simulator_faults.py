@@ -12,7 +12,7 @@ from tiling.core.dtypes import FLOAT16, FLOAT32, INT8, INT32, UINT8, UINT32
 from tiling.core.findings import CODES
 from tiling.core.shapes import TensorSpec
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import CORE, field
+from tiling.kernel.expr import CORE, equal, field
 from tiling.kernel.program import Copy
 from tiling.simulator.launch import Launch
 from tiling.simulator.numpy import engine
@@ -284,6 +284,28 @@ def test_memory_does_not_grow_with_cores_times_ub():
     tracemalloc.stop()
     assert (outcome.findings, outcome.outputs[0].tolist()) == ([], X.tolist())
     assert peak < 3 * chip.ub_bytes
+
+
+def test_a_loop_that_comes_again_has_its_own_values_faults_and_variables():
+    def write(k, x, y):
+        a = k.buffer("a", 4 * N, FLOAT32)
+        k.call("Duplicate", a, 0, count=N)
+        last = k.let("last", 0)
+        with k.loop("turn", 6) as turn:
+            k.set_value(a[N - 1], 0)
+            step = k.let("step", turn % 2 + 1)
+            with k.loop("i", 2) as i:
+                k.call("Adds", a[i * 8], a[i * 8], step, count=8)
+                k.assign(last, step * 10 + i)
+            k.call("Adds", a[16], a[16], last, count=8)
+            with k.when(equal(turn, 4)):
+                k.sync("V", "MTE3")
+                k.copy(y, a, N)
+
+    outcome = run(write)
+    assert outcome.outputs[0][:24].tolist() == [7] * 16 + [11 * 3 + 21 * 2] * 8
+    assert [(f.code, f.loop, f.count) for f in outcome.findings] == [("race", 5, 3)]
+    assert outcome.stats["vector_instructions"] == 19
 
 
 def test_datacopy_rounds_down():

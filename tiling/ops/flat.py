@@ -5,6 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from platform_profiles import Platform
@@ -18,7 +19,7 @@ from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition, roles
 from tiling.flat.rules import judge, plainly_sound
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import CORE, Expr, Scalar, field, minimum, select
+from tiling.kernel.expr import CORE, Expr, Scalar, field, minimum, select, walk
 from tiling.kernel.hardware import allocations, usable_ub
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
@@ -136,10 +137,32 @@ class FlatVariant(Variant):
 
     def findings(self, plan: Plan) -> list[Finding]:
         """The faults of the split, and then those of the program that do not merely follow from them."""
+        if plan.plainly_sound:
+            return self._sound_split_findings(plan)
         found, of_program = self.split_findings(plan), super().findings(plan)
         if all_ok(found):
             return found + [finding for finding in of_program if finding.code != "block_dim"]
         return found + [finding for finding in of_program if finding.code == "unsupported"]
+
+    def _sound_split_findings(self, plan: Plan) -> list[Finding]:
+        """A program that is sound with some buffers and passes is also sound with shorter passes."""
+        _, _, tile, big, small = plan.split
+        longest = min(tile, max(big.elements, small.elements))
+        key = plan.platform, *[plan.values[name] for name in self._buffer_fields]
+        if longest <= self._longest_sound_pass.get(key, 0):
+            return []
+        if not (found := super().findings(plan)):
+            self._longest_sound_pass[key] = longest
+        return found
+
+    @cached_property
+    def _buffer_fields(self) -> list[str]:
+        sizes = (size for buffer in self.program.buffers for size in (buffer.bytes, buffer.when))
+        return sorted({each.args[0] for size in sizes for each in walk(size) if each.op == "field"})
+
+    @cached_property
+    def _longest_sound_pass(self) -> dict[tuple[Any, ...], int]:
+        return {}
 
     def split_findings(self, plan: Plan) -> list[Finding]:
         if plan.plainly_sound:

@@ -23,6 +23,8 @@ from tiling.simulator.launch import POISON
 from tiling.simulator.numpy import repeats, sorts, vectors
 from tiling.simulator.numpy.machine import REMEMBERED, Action, Core, Issue, Memory, V
 
+LONGEST_RECORDING = 2**16  # actions
+
 
 class Prepared(NamedTuple):
     faults: list[Fault]
@@ -66,8 +68,6 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
     def run(core: Core) -> None:
         core.counts.vector_instructions += 1
         values = values_of(core.scope)
-        for cell, value_of in varying:
-            cell[...] = np.array(value_of(core.scope))
         if core.trace is not None:
             core.trace.append(_describe(call, values, core))
         memories = [core.memory_of(local, name) for local in tensors]
@@ -82,8 +82,17 @@ def compile_call(call: Call, platform: Platform) -> Callable[[Core], None]:
         for memory, (low, high) in zip(memories, spans, strict=False):
             core.touch(memory, V, writes, low, high, name)
             writes = False
+        if varying:
+            settings = [
+                partial(cell.__setitem__, ..., np.array(value(core.scope))) for cell, value in varying
+            ]
+            actions = [*settings, *actions]
         for action in actions:
             action()
+        if core.recording:
+            core.recording.add(tensors, spans, actions)
+            if len(core.recording.actions) > LONGEST_RECORDING:
+                core.recording = None
         if faults or met:
             core.report(name, faults + met)
             met.clear()

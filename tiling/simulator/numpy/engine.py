@@ -22,6 +22,7 @@ from tiling.simulator.numpy.calls import compile_call
 from tiling.simulator.numpy.copies import compile_copy
 from tiling.simulator.numpy.machine import PIPES, Core, Counts, Halt, fresh_ub
 from tiling.simulator.numpy.queues import compile_queue_op
+from tiling.simulator.numpy.replays import replaying, stretches
 from tiling.simulator.numpy.stores import Global, Log
 from tiling.simulator.traffic import Region
 from tiling.structs.layout import convert, int_range
@@ -48,6 +49,7 @@ class _Run:
                 self.tensors.setdefault(tensor, []).append(self.memory[-1])
         self.log, self.counts = Log(), Counts()
         self.trace: list[str] = []
+        self.replays = launch.trace is None
         self.ub = fresh_ub(launch.platform)
 
     def _global(self, tensor: ir.Tensor, part: int) -> Global:
@@ -111,7 +113,14 @@ class _Run:
         return core
 
     def _block(self, block: ir.Block, outermost: bool) -> Step:
-        steps = [self._statement(statement, outermost) for statement in unstaged(block)]
+        steps: list[Step] = []
+        for part, is_replayed in stretches(block) if self.replays else [(tuple(unstaged(block)), False)]:
+            if is_replayed:
+                self.replays = False  # its loops are part of its recording
+                steps.append(replaying(part, self._block(part, outermost)))
+                self.replays = True
+            else:
+                steps += [self._statement(statement, outermost) for statement in part]
 
         def run(core: Core) -> None:
             for step in steps:

@@ -42,6 +42,20 @@ class Issue(NamedTuple):
 
 
 @dataclass(slots=True)
+class Recording:
+    """The calls of a stretch so far: their actions, and the hull of each tensor's writes and of its reads."""
+
+    actions: list[Action] = field(default_factory=list)
+    hulls: dict[tuple[str, bool], tuple[Local, int, int]] = field(default_factory=dict)
+
+    def add(self, tensors: Sequence[Local], spans: Sequence[rules.Span], actions: Sequence[Action]) -> None:
+        self.actions += actions
+        for number, (local, (low, high)) in enumerate(zip(tensors, spans, strict=False)):
+            _, least, most = self.hulls.get((local.name, not number), (local, low, high))
+            self.hulls[local.name, not number] = local, min(least, low), max(most, high)
+
+
+@dataclass(slots=True)
 class Counts:
     vector_instructions: int = 0
     scalar_accesses: int = 0
@@ -101,6 +115,7 @@ class Core:
         self.planes, (self.ub, self.unset) = ub, ub
         self.saved: list[tuple[slice, Any]] = []  # what it has written to UB, while other cores run
         self.counts = counts
+        self.recording: Recording | None = None  # it is dropped at a fault
         self.allocated = 0
         self.queues: dict[str, Queue] = {}
         self.locals: dict[str, Memory] = {}
@@ -112,6 +127,7 @@ class Core:
         self.trace: list[str] | None = None
 
     def fault(self, code: str, instruction: str, subject: str, text: str, **amounts: Any) -> None:
+        self.recording = None
         self.faults.add(code, instruction, subject, text, self.index, self.loop, **amounts)
 
     def report(self, instruction: str, faults: Iterable[Fault]) -> None:
@@ -174,17 +190,29 @@ class Core:
         x, y, z = self.knows[waiter]
         self.knows[waiter] = [a if a > x else x, b if b > y else y, c if c > z else z]
 
+    def rivals(self, memory: Memory, pipe: int, writes: bool, low: int, high: int) -> list[Use]:
+        """The other pipes' uses that clash with this access, and that nothing orders before it."""
+        knows = self.knows[pipe]
+        return [
+            use
+            for use in memory.uses
+            if use.pipe != pipe and use.time > knows[use.pipe] and (writes or use.writes)
+            if use.low < high and low < use.high
+        ]
+
     def touch(self, memory: Memory, pipe: int, writes: bool, low: int, high: int, name: str) -> None:
         """Records an access by the instruction now on `pipe`, and reports one that nothing orders."""
-        knows, own = self.knows[pipe], None
+        knows, own, unordered = self.knows[pipe], None, False
         for use in memory.uses:
             if use.pipe == pipe:
                 own = use if use.writes == writes else own
-            elif use.time > knows[use.pipe] and (writes or use.writes) and use.low < high and low < use.high:
-                this, other = (list(PIPES)[number] for number in (pipe, use.pipe))
-                text = f"{this} {'writes' if writes else 'reads'} {memory.name}, which {other} "
-                text += f"{'writes' if use.writes else 'reads'}, with no {other}_{this} event"
-                self.fault("race", name, memory.name, text)
+            elif use.time > knows[use.pipe]:
+                unordered = True
+        for use in self.rivals(memory, pipe, writes, low, high) if unordered else ():
+            this, other = (list(PIPES)[number] for number in (pipe, use.pipe))
+            text = f"{this} {'writes' if writes else 'reads'} {memory.name}, which {other} "
+            text += f"{'writes' if use.writes else 'reads'}, with no {other}_{this} event"
+            self.fault("race", name, memory.name, text)
         if own is None:
             memory.uses.append(own := Use(pipe, writes, low, high))
         elif low < own.low or high > own.high:

@@ -121,9 +121,13 @@ def _actions(issue: Issue, steps: Steps, operands: Sequence[Placed], depend: boo
         for part in parts:
             data, marks = views(ub, dtype, *part), views(unset, words, *part)
             if folds:
-                work += [(_fold, [ufunc, *data[:2]]), (_fold, [np.bitwise_or, *marks[:2]])]
+                work += [(_folder(ufunc, *data[:2]), []), (_folder(np.bitwise_or, *marks[:2]), [])]
                 continue
-            work.append((_into, [ufunc, *data, *scalars]) if ufunc else (compute, data))
+            work.append(
+                (partial(ufunc, out=data[0]), [*data[1:], *scalars])
+                if ufunc and not in_order
+                else (compute, data)
+            )
             if saturates:
                 work.append((np.nan_to_num, [data[0], False]))
             if len(operands) == 1:
@@ -151,13 +155,17 @@ def _in_order(work: Sequence[Work], times: int) -> None:
             function(*[each[repeat : repeat + 1] if getattr(each, "ndim", 0) else each for each in arguments])
 
 
-def _into(ufunc: Any, result: Any, *operands: Any) -> None:
-    ufunc(*operands, out=result)
+def _folder(ufunc: Any, result: Any, terms: Any) -> Action:
+    """Folds the repeats into the result's first, in order."""
+    rows = np.empty((1 + len(terms), *terms.shape[1:]), terms.dtype)
+    total, first, rest = result[0], rows[0], rows[1:]
 
+    def fold() -> None:
+        first[...] = total
+        rest[...] = terms
+        ufunc.reduce(rows, 0, None, total)
 
-def _fold(ufunc: Any, total: Any, terms: Any) -> None:
-    rows = np.ascontiguousarray(np.concatenate((total[:1], terms)))
-    total[0] = ufunc.reduce(rows, axis=0, dtype=total.dtype)
+    return fold
 
 
 def _reducer(call: Call, mask: int, arch: int) -> Callable[[Any, Any, Any, Any], None]:
