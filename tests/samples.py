@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 import tiling
-from tiling.ops.elementwise.functions import CASTABLE, FUNCTIONS
+from tiling.graph.pointwise import CASTABLE, POINTWISE
 
 TINY = {"cores": 3, "ub_bytes": 16384}  # so that a small tensor takes several cores and passes
 RAGGED = [9001]
@@ -36,7 +36,7 @@ def each_dtype(op, shape, platform=TINY, count=None, **attrs):
 
 def elementwise():
     return [
-        each for op in FUNCTIONS for attrs in ATTRS.get(op, [{}]) for each in each_dtype(op, RAGGED, **attrs)
+        each for op in POINTWISE for attrs in ATTRS.get(op, [{}]) for each in each_dtype(op, RAGGED, **attrs)
     ]
 
 

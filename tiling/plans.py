@@ -63,6 +63,7 @@ class Variant(ABC):
     key: int
     buffering: int
     unit: str | None = None  # what the partition counts, if not elements
+    host: Any = None  # the host function that chose it, if it was traced
     has_timings = False  # whether the estimate was fitted to published timings of kernels of this kind
 
     @property
@@ -93,6 +94,10 @@ class Variant(ABC):
     def workspace_size(self, plan: Plan) -> int:
         """The kernel's own part."""
         return 0
+
+    def schedule(self, plan: Plan) -> dict[str, Any] | None:
+        """For a plan that is not flat: its axes and their tiles, and what a big and a small core do."""
+        return None
 
     def plainly_sound(self, plan: Plan) -> bool:
         """Whether a quick proof shows that the split covers its tensor exactly, and breaks no rule."""
@@ -284,6 +289,7 @@ class Plan:
             "fields": thaw(self._fields),
             "tiling_data": self.tiling_data.hex(),
             "partition": self.partition,
+            **({"schedule": schedule} if (schedule := self._variant.schedule(self)) else {}),
             "coverage": self.coverage,
             "ub": self.ub,
             "findings": [finding.to_dict() for finding in self.findings],

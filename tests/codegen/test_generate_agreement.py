@@ -11,7 +11,7 @@ from tests.compiler import (
     private_cache,  # noqa: F401
 )
 from tests.samples import FAMILIES
-from tiling.ops.elementwise.functions import FUNCTIONS
+from tiling.graph.pointwise import POINTWISE
 
 pytestmark = needs_compiler
 
@@ -26,7 +26,7 @@ def runs_of(family):
     runs = []
     for plan in plans_of(family):
         run = tiling.simulate(plan, compare=False)
-        if plan.op in FUNCTIONS:
+        if plan.op in POINTWISE:
             run = tiling.simulate(plan, list(map(with_extremes, run.inputs)), compare=False)
         assert run.ok, plan
         runs.append(run)

@@ -22,8 +22,6 @@ from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spe
 from tiling.ops.refusals import check_chip
 from tiling.structs.layout import Field, convert
 
-# These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
-SPLIT_CORES = (2201, 3510)
 LONG_OPERAND = 40  # characters
 _HELPERS = (
     "MinOf",
@@ -76,7 +74,7 @@ class KernelClass:
 
 def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
     check_chip(program, platform, "this kernel", padded=False)
-    if len(program.phases) > 1 and platform.arch not in SPLIT_CORES:
+    if len(program.phases) > 1 and platform.arch not in hardware.SPLIT_CORES:
         raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
     return _Printer(with_barriers(program, platform.arch), platform).kernel()
 
@@ -137,7 +135,7 @@ class _Printer(Statements):
         arguments = [tensor.name for tensor in program.tensors if tensor.role != "workspace"]
         helpers = [helper for helper in _HELPERS if helper in needed]
         task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
-        chosen = task_type if self.platform.arch in SPLIT_CORES else None
+        chosen = task_type if self.platform.arch in hardware.SPLIT_CORES else None
         return KernelClass(
             program.struct.fields, arguments, used, init, process, methods, members, helpers, chosen
         )

@@ -9,24 +9,11 @@ from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show
 from tiling.kernel.handwritten import HANDWRITTEN
 from tiling.kernel.instructions import INSTRUCTIONS
+from tiling.structs.keywords import KEYWORDS
 
 NAME_CHARS = 64
 
 
-def _set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# Of C99 and C++20, with the types that Ascend C adds.
-KEYWORDS = _set(
-    """alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await co_return
-    co_yield compl concept const const_cast consteval constexpr constinit continue decltype default delete do
-    double dynamic_cast else enum explicit export extern false float for friend goto half if inline int long
-    mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register
-    reinterpret_cast requires restrict return short signed sizeof static static_assert static_cast struct
-    switch template this thread_local throw true try typedef typeid typename typeof union unsigned using
-    virtual void volatile while xor xor_eq"""
-)
 # An entry has C linkage, so it would clash with a function of the C library, also one that is not included.
 _MATH = """acos acosh asin asinh atan atan2 atanh cabs carg cbrt ceil cexp cimag clog conj copysign cos
     cosh cpow creal csqrt drem erf erfc exp exp10 exp2 expm1 fabs fdim finite floor fma fmax fmin fmod

@@ -12,11 +12,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tiling.codegen.lines import indented, words
-from tiling.codegen.names import KEYWORDS, unused_name
+from tiling.codegen.names import unused_name
 from tiling.codegen.scalars import Scalars, Text
 from tiling.core.dtypes import UINT64, DType
 from tiling.kernel import program as ir
 from tiling.kernel.expr import CORE, CORES, Expr, Scalar
+from tiling.structs.keywords import KEYWORDS
 
 
 @dataclass

@@ -34,6 +34,8 @@ SCRATCH_ADDRESS = {1001: 253952, 2002: 253952, 2201: 188416, 3002: 253952, 3510:
 NO_FLAG_PAIRS = (3002,)
 # These have no mode that keeps inf and NaN (torch_npu's page on INF_NAN_MODE_ENABLE).
 SATURATING: tuple[int, ...] = ()
+# These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
+SPLIT_CORES = (2201, 3510)
 
 _PLAIN = types("i8 u8 i16 u16 i32 u32 f16 f32")
 _WIDE = types("i64 u64 f64")

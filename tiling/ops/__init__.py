@@ -5,7 +5,7 @@ from typing import Any
 
 from tiling.core.attrs import fold_name
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, elementwise, movement, random, real, reduction, topk, transpose
+from tiling.ops import custom, elementwise, fused, movement, random, real, reductions, topk, views
 from tiling.ops.operator import Operator
 
 __all__ = ["Operator", "describe", "get", "names"]
@@ -16,9 +16,10 @@ _OPERATORS = {
         real.OPERATOR,
         custom.OPERATOR,
         *elementwise.OPERATORS,
+        fused.OPERATOR,
         *movement.OPERATORS,
-        *transpose.OPERATORS,
-        *reduction.OPERATORS,
+        *views.OPERATORS,
+        *reductions.OPERATORS,
         *topk.OPERATORS,
         *random.OPERATORS,
     )

@@ -1,23 +1,97 @@
 """Compiles a host function to Python, so that a new shape costs only its arithmetic."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from tiling.core.dtypes import FLOAT32
 from tiling.core.frozen import FrozenDict
 from tiling.core.shapes import Shape, TensorSpec
 from tiling.flat.partition import Partition, Share
+from tiling.graph.graph import ordered
+from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import SYMBOLS, Expr, var
-from tiling.plans import AnySize, Plan
+from tiling.plans import AnySize, Plan, Variant
 
 _FORMS = {
-    "/": "{} // {}",  # the split has no negative operand
+    "/": "{} // {}",  # a host function divides no negative number
     "&&": "{} and {}",
     "||": "{} or {}",
     "min": "{0} if {0} < {1} else {1}",
     "max": "{0} if {0} > {1} else {1}",
     "select": "{1} if {0} else {2}",
 }
+_NAMED = (FrozenDict, Partition, Plan, Share, TensorSpec, rounded)
+
+
+class Function:
+    """A Python function, written line by line. Only numbers, and names of our own, enter its source."""
+
+    def __init__(self, parameters: str) -> None:
+        self._lines, self._indent = [f"def host({parameters}):"], "    "
+        self._known: dict[Expr, str] = {}
+        self._scope: dict[str, Any] = {each.__name__: each for each in _NAMED} | {"new": tuple.__new__}
+
+    def line(self, text: str) -> None:
+        self._lines.append(self._indent + text)
+
+    def constant(self, value: object) -> str:
+        self._scope[name := f"c{len(self._scope)}"] = value
+        return name
+
+    def name(self, value: Any) -> str:
+        """For a number, an expression or a tuple of them. What has not been worked out yet is, here."""
+        if isinstance(value, tuple | list):
+            return f"({''.join(self.name(item) + ', ' for item in value)})"
+        if not isinstance(value, Expr):
+            return self.constant(value) if isinstance(value, float) else str(int(value))
+        if value.op == "var":
+            return str(value.args[0])
+
+        def operands(part: Expr) -> list[Expr]:
+            return (
+                [] if part in self._known else [x for x in part.args if isinstance(x, Expr) and x.op != "var"]
+            )
+
+        for part in () if value in self._known else ordered([value], operands):
+            if part not in self._known:
+                code = _FORMS.get(part.op, f"{{}} {part.op} {{}}").format(*map(self.name, part.args))
+                self._known[part] = f"v{len(self._lines)}"
+                self.line(f"{self._known[part]} = {code}")
+        return self._known[value]
+
+    @contextmanager
+    def when(self, condition: str) -> Iterator[None]:
+        self.line(f"if {condition}:")
+        known, self._indent = dict(self._known), self._indent + "    "
+        yield
+        self._known, self._indent = known, self._indent[4:]
+
+    def return_plan(self, head: str, variant: Variant, split: Partition, values: dict[str, Any]) -> None:
+        """`head` is the code for the plan's settings, inputs and outputs."""
+        shares = [f"new(Share, {self.name(share)})" for share in (split.big, split.small)]
+        partition = f"new(Partition, ({', '.join([*map(self.name, split[:3]), *shares])}))"
+        fields = []
+        for member in variant.program.struct.fields:
+            code = self.name(values[member.name])
+            is_converted = member.type == "float" and isinstance(values[member.name], Expr)
+            fields.append(
+                f"{member.name!r}: "
+                + (f"rounded({code}, {self.constant(FLOAT32)})" if is_converted else code)
+            )
+        self.line(
+            f"return Plan({head}, {self.constant(variant)}, {partition}, FrozenDict({{{', '.join(fields)}}}))"
+        )
+
+    def tensors(self, shapes: Sequence[str], dtypes: Sequence[object]) -> str:
+        specs = (f"new(TensorSpec, ({s}, {self.constant(t)})), " for s, t in zip(shapes, dtypes, strict=True))
+        return f"({''.join(specs)})"
+
+    def compiled(self) -> Callable[..., Plan | None]:
+        exec("\n".join(self._lines), self._scope)
+        host: Callable[..., Plan | None] = self._scope["host"]
+        return host
 
 
 Resize = Callable[[Shape, int], Plan | None]
@@ -42,45 +116,14 @@ def is_alike(plan: Plan) -> bool:
 
 
 def resizer(model: Plan) -> Resize:
-    """A function from a shape and its element count to the plan; None where another variant serves it.
-
-    It is the variant's own `solve`, run once on symbols and compiled, which takes away the cost of its
-    calls. Only integers and the struct's field names enter the source.
-    """
-    variant, lines = model.variant, []
+    """A function from a shape and its element count to the plan; None where another variant serves it."""
+    variant, elements, function = model.variant, var("elements"), Function("shape, elements")
     assert isinstance(variant, AnySize)
-    names: dict[int, tuple[str, Expr]] = {}  # holding an expression keeps its id its own
-    known: dict[str, str] = {}
-
-    def name(value: Any) -> str:
-        if not isinstance(value, Expr):
-            return str(int(value))
-        if value.op == "var":
-            return "elements"
-        if id(value) not in names:
-            code = _FORMS.get(value.op, f"{{}} {value.op} {{}}").format(*map(name, value.args))
-            if code not in known:
-                known[code] = f"v{len(known)}"
-                lines.append(f"{known[code]} = {code}")
-            names[id(value)] = known[code], value
-        return names[id(value)][0]
-
-    lines.append(f"if not {name(variant.serves(var('elements')))}: return None")
-    split, values = variant.solve(SYMBOLS, var("elements"), model.settings.core_limit)
-    shares = [f"new(Share, ({', '.join(map(name, share))}))" for share in (split.big, split.small)]
-    partition = f"new(Partition, ({', '.join([*map(name, split[:3]), *shares])}))"
-    fields = ", ".join(f"{field!r}: {name(value)}" for field, value in values.items())
+    function.line(f"if not {function.name(variant.serves(elements))}: return None")
     dtypes = list(dict.fromkeys(tensor.dtype for tensor in model.inputs + model.outputs))
-    lines += [f"t{i} = new(TensorSpec, (shape, dtypes[{i}]))" for i in range(len(dtypes))]
-    inputs, outputs = (
-        "".join(f"t{dtypes.index(t.dtype)}, " for t in side) for side in (model.inputs, model.outputs)
-    )
-    lines.append(
-        f"return Plan(settings, ({inputs}), ({outputs}), variant, {partition}, FrozenDict({{{fields}}}))"
-    )
-
-    scope: dict[str, Any] = {kind.__name__: kind for kind in (FrozenDict, Partition, Plan, Share, TensorSpec)}
-    scope |= {"new": tuple.__new__, "settings": model.settings, "variant": variant, "dtypes": dtypes}
-    exec("\n    ".join(["def resize(shape, elements):", *lines]), scope)
-    resize: Resize = scope["resize"]
-    return resize
+    for i, dtype in enumerate(dtypes):
+        function.line(f"t{i} = new(TensorSpec, (shape, {function.constant(dtype)}))")
+    sides = ("".join(f"t{dtypes.index(t.dtype)}, " for t in side) for side in (model.inputs, model.outputs))
+    head = "{}, ({}), ({})".format(function.constant(model.settings), *sides)
+    function.return_plan(head, variant, *variant.solve(SYMBOLS, elements, model.settings.core_limit))
+    return function.compiled()

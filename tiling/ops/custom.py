@@ -15,12 +15,12 @@ from tiling.flat.partition import Partition, split
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import field, minimum
 from tiling.kernel.program import Program
+from tiling.lower.walker import passes
 from tiling.ops.flat import (
     SPLIT_STRUCT,
     FlatVariant,
     choose_tile,
     copy_through,
-    passes,
     split_fields,
     whole_units,
 )

@@ -2,8 +2,7 @@
 
 from abc import abstractmethod
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,12 +18,13 @@ from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition, roles
 from tiling.flat.rules import judge, plainly_sound
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import CORE, Expr, Scalar, field, minimum, select, walk
+from tiling.kernel.expr import Scalar, walk
 from tiling.kernel.hardware import allocations, usable_ub
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
 from tiling.structs.user_fields import SPELLING_A, Tiling, int64_struct
 
+LINE_BYTES = 512  # GM is fastest when a copy starts on such a line
 SPLIT_STRUCT = int64_struct("SplitTilingData", SPELLING_A.values())
 
 
@@ -73,26 +73,6 @@ def largest_tile(program: Program, platform: Platform, unit: int, most: int) -> 
         return sum(buffer.count * size for buffer, size in sized)
 
     return bisect_right(range(1, most // unit + 1), usable_ub(program, platform), key=taken) * unit, taken(1)
-
-
-@contextmanager
-def passes(
-    k: Builder, names: Mapping[str, str] = SPELLING_A, start: Scalar | None = None
-) -> Iterator[tuple[Expr, Expr]]:
-    """The loop over one core's share. Yields each pass's first element and its length."""
-    f = {role: field(name) for role, name in names.items()}
-    big = f["big_cores"] > CORE
-    if start is None:
-        before = minimum(CORE, f["big_cores"])
-        start = before * f["big_elements"] + (CORE - before) * f["small_elements"]
-    first = k.let("start", start)
-    loops = k.let("loops", select(big, f["big_loops"], f["small_loops"]))
-    tail = k.let("tail", select(big, f["big_tail"], f["small_tail"]))
-    with k.loop("loop", loops) as loop:
-        yield (
-            k.let("offset", first + loop * f["tile"]),
-            k.let("count", select(loop < loops - 1, f["tile"], tail)),
-        )
 
 
 def copy_through(

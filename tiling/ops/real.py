@@ -18,7 +18,8 @@ from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, differ, equal, field, select
 from tiling.kernel.instructions import INSTRUCTIONS
 from tiling.kernel.program import Buffer, Program, Ref
-from tiling.ops.flat import FlatVariant, choose_tile, copy_through, passes, same_bits, whole_units
+from tiling.lower.walker import passes
+from tiling.ops.flat import FlatVariant, choose_tile, copy_through, same_bits, whole_units
 from tiling.ops.operator import Operator, Tensors
 from tiling.plans import AnySize, Plan, Settings, Verdict
 from tiling.structs.reading import number

@@ -161,7 +161,7 @@ class Writer:
 
     def _joining_offsets(self, table: Table, group: Group) -> None:
         """The word in row r and column c comes from c + shifts[c] + r * widths[c]."""
-        k, words, code = self.k, table.words, Offsets(self.k.platform.arch)
+        k, words, code = self.k, table.words, Offsets(self.k)
         shifts, widths = (k.buffer(name, table.piece * 4, FLOAT32) for name in ("shifts", "widths"))
         # Duplicate starts on a block, so each part fills from column 0, and earlier parts overwrite it.
         with self._each_part("filled", group.first, group.parts, backwards=True) as (_, start, width):
@@ -175,14 +175,14 @@ class Writer:
             column = code.binary("Min", column, group.width * words - 1)
             shift, pitch = (code.lookup(array, column) for array in given)
             offset = code.in_bytes(code.scaled(code.binary("Add", column, shift), row, pitch), table.word)
-            code.emit(k, table.temporaries, offset, table.offsets[first], count, given)
+            code.emit(table.temporaries, offset, table.offsets[first], count, given)
 
     def _splitting_offsets(self, table: Table, group: Group) -> None:
-        k, words, code = self.k, table.words, Offsets(self.k.platform.arch)
+        k, words, code = self.k, table.words, Offsets(self.k)
         with self._each_part("indexed", group.first, group.parts) as (_, start, width):
             before = k.let("before", (start - group.left) * words)
             with table.pieces("lane", BOX_ROWS * width * words) as (first, count):
                 row, column = code.divmod(code.step("CreateVecIndex", FLOAT32, first), width * words)
                 place = code.scaled(code.binary("Add", column, before), row, group.pitch * words)
                 dst = table.offsets[BOX_ROWS * before + first]
-                code.emit(k, table.temporaries, code.in_bytes(place, table.word), dst, count, {})
+                code.emit(table.temporaries, code.in_bytes(place, table.word), dst, count, {})

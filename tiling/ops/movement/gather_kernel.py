@@ -98,7 +98,7 @@ class Writer:
 
     def _places(self, table: Table, places: Ref, first: Expr, count: Expr) -> None:
         """The indices, checked, clamped and wrapped. float32 keeps a valid one exact, and a bad one bad."""
-        k, code = self.k, Offsets(self.k.platform.arch)
+        k, code = self.k, Offsets(self.k)
         queue = k.queue("inQueueIndices", "VECIN", 1, table.piece * self.index_dtype.itemsize)
         excess = k.buffer("excess", table.piece * 4, FLOAT32)
         k.call("Duplicate", excess, 0, count=table.piece)
@@ -109,8 +109,8 @@ class Writer:
             valid = code.clamp(index, 0 - AXIS, AXIS - 1)
             worst = code.binary("Max", so_far, code.unary("Abs", code.binary("Sub", index, valid)))
             place = code.scaled(valid, code.clamp(valid, -1, 0), 0 - AXIS)
-            code.emit(k, table.temporaries, worst, excess, length, {raw: local, so_far: excess})
-            code.emit(k, table.temporaries, place, places[start], length, {raw: local})
+            code.emit(table.temporaries, worst, excess, length, {raw: local, so_far: excess})
+            code.emit(table.temporaries, place, places[start], length, {raw: local})
             k.free(local)
         self._require_zeros(excess, table.piece)
 
@@ -127,11 +127,11 @@ class Writer:
             k.require(k.get_value("laneExcess", excess[lane]) < 1, "past_end", OUT_OF_RANGE)
 
     def _offsets(self, table: Table, places: Ref, count: Expr) -> None:
-        k, code, row_words = self.k, Offsets(self.k.platform.arch), INNER * table.words
+        code, row_words = Offsets(self.k), INNER * table.words
         with table.pieces("lane", field("boxOuterNum") * count * row_words) as (first, length):
             row, column = code.divmod(code.step("CreateVecIndex", FLOAT32, first), row_words)
             outer, index = code.divmod(row, count)
             array = code.given(FLOAT32)
             word = code.scaled(column, code.scaled(code.lookup(array, index), outer, AXIS), row_words)
             offset = code.in_bytes(word, table.word)
-            code.emit(k, table.temporaries, offset, table.offsets[first], length, {array: places})
+            code.emit(table.temporaries, offset, table.offsets[first], length, {array: places})

@@ -11,7 +11,8 @@ from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, field
 from tiling.kernel.lanes import Temporaries
 from tiling.kernel.program import Buffer, Program, Ref
-from tiling.ops.flat import SPLIT_STRUCT, copy_through, passes
+from tiling.lower.walker import passes
+from tiling.ops.flat import SPLIT_STRUCT, copy_through
 from tiling.ops.random import threefry
 from tiling.structs.layout import Field, Struct
 
@@ -52,7 +53,7 @@ def _store(k: Builder, queue: Buffer, tensor: Ref, count: Expr) -> None:
 
 
 def _uniform(k: Builder, form: Form, buffering: int) -> Program:
-    dtype, code = form.dtype, Arithmetic(k.platform.arch)
+    dtype, code = form.dtype, Arithmetic(k)
     if form.like:
         k.tensor("x", "input", form.like)
     y, out = k.tensor("y", "output", dtype), k.queue("outQueueY", "VECOUT", buffering, TILE * dtype.itemsize)
@@ -66,7 +67,7 @@ def _uniform(k: Builder, form: Form, buffering: int) -> Program:
                 # Rounded down, each value is as likely as the gap above it is wide.
                 value = code.step("Cast", dtype, value, mode="FLOOR")
             local = k.alloc(out, "yLocal", dtype)
-            code.emit(k, Temporaries(k, TILE), value, local, count, {})
+            code.emit(Temporaries(k, TILE), value, local, count, {})
             k.enque(local)
         with k.stage("CopyOut"):
             _store(k, out, y[offset], count)
@@ -95,7 +96,7 @@ def _inference(k: Builder, form: Form, buffering: int) -> Program:
 
 
 def _training(k: Builder, form: Form, buffering: int) -> Program:
-    dtype, code, temporaries = form.dtype, Arithmetic(k.platform.arch), Temporaries(k, TILE)
+    dtype, code, temporaries = form.dtype, Arithmetic(k), Temporaries(k, TILE)
     x, source = k.tensor("x", "input", dtype), k.queue("inQueueX", "VECIN", buffering, TILE * dtype.itemsize)
     data, kept = code.given(dtype), code.given(UINT8)
     scaled = code.binary("Mul", code.convert(data, FLOAT32), field("scale"))
@@ -118,12 +119,12 @@ def _training(k: Builder, form: Form, buffering: int) -> Program:
             k.enque(local)
         with k.stage("Draw"):
             keeps = code.compare("GE", threefry.fractions(k, code, offset, count), field("threshold"))
-            code.emit(k, temporaries, keeps, bits, count, {})
+            code.emit(temporaries, keeps, bits, count, {})
         with k.stage("Compute"):
             local = k.deque(source, "xLocal", dtype)
             for value, tensor, queue in outputs:
                 result = k.alloc(queue, f"{tensor.base.name}Local", value.dtype)
-                code.emit(k, temporaries, value, result, count, {data: local, kept: bits})
+                code.emit(temporaries, value, result, count, {data: local, kept: bits})
                 k.enque(result)
             k.free(local)
         with k.stage("CopyOut"):

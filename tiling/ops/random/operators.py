@@ -19,8 +19,7 @@ from tiling.flat.partition import split
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.program import Program
-from tiling.ops.elementwise.boxes import LINE_BYTES
-from tiling.ops.flat import FlatVariant, choose_tile, largest_tile, split_fields
+from tiling.ops.flat import LINE_BYTES, FlatVariant, choose_tile, largest_tile, split_fields
 from tiling.ops.operator import Operator, Tensors
 from tiling.ops.random import kernel, threefry
 from tiling.ops.random.kernel import Form, Kind

@@ -111,11 +111,11 @@ class Writer:
 
     def _tables(self) -> None:
         """For each lane its position in the chunk, and the byte offsets that Gather needs in and out."""
-        k, code, width = self.k, Arithmetic(self.k.platform.arch), self.form.width
+        k, code, width = self.k, Arithmetic(self.k), self.form.width
         temporaries = Temporaries(k, TILE)
         for buffer in self.records:
-            temporaries.give_back(32, buffer)
-            temporaries.give_back(32, buffer[TILE])
+            temporaries.give_back(TILE * 4, buffer)
+            temporaries.give_back(TILE * 4, buffer[TILE])
 
         def quotient(value: Value, divisor: Scalar) -> Value:
             # The chip has no integer division. With a half added, no quotient is near a whole number.
@@ -127,20 +127,20 @@ class Writer:
 
         lane, position = code.step("CreateVecIndex", INT32, 0), code.given(INT32)
         slot = code.step("ShiftRight", INT32, lane, width.bit_length() - 1)
-        code.emit(k, temporaries, plus(lane, slot, -width), self.positions, SLOTS * width, {})
+        code.emit(temporaries, plus(lane, slot, -width), self.positions, SLOTS * width, {})
 
         # A lane beyond the chunk reads the element behind the box, which is -inf.
         offset = plus(plus(slot, quotient(slot, BOX_INNER), CHUNK * PITCH - BOX_INNER), position, PITCH)
         offset = plus(offset, code.binary("Max", code.binary("Add", position, 1 - CHUNK), 0), IN_LENGTH)
         offset = code.binary("Mul", code.binary("Min", offset, IN_LENGTH), 4)
-        code.emit(k, temporaries, offset, self.in_offsets, SLOTS * width, {position: self.positions})
+        code.emit(temporaries, offset, self.in_offsets, SLOTS * width, {position: self.positions})
 
         # The lanes between two rows are never stored, but must still point into the buffer.
         slot_pitch = width if self.form.reach == Reach.WHOLE else BEST_PITCH
         row = quotient(lane, PITCH)
         offset = plus(row, code.binary("Min", plus(lane, row, 0 - PITCH), BOX_INNER - 1), slot_pitch)
         offset = plus(offset, quotient(row, RANKS), BOX_INNER * slot_pitch - RANKS)
-        code.emit(k, temporaries, code.binary("Mul", offset, RECORD_BYTES), self.out_offsets, OUT_LENGTH, {})
+        code.emit(temporaries, code.binary("Mul", offset, RECORD_BYTES), self.out_offsets, OUT_LENGTH, {})
 
     def _box(self, number: Expr) -> Box:
         k = self.k

@@ -16,7 +16,7 @@ from tiling.core.axes import axis_of, integers, one_integer
 from tiling.core.dtypes import FLOAT32, FLOATS
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.shapes import TensorSpec
-from tiling.ops.elementwise.functions import FUNCTIONS
+from tiling.graph.pointwise import POINTWISE
 from tiling.workloads.cases import infer
 from tiling.workloads.cases.calls import Call
 
@@ -91,7 +91,7 @@ def _check_formats(call: Call, formats: set[str]) -> None:
     """In a blocked format, axes are not the shape's own. That is harmless if all tensors are alike."""
     blocked = sorted(name for name in formats if "FRACTAL" in name or "C0" in name)
     alike = len(formats) == 1 and len({tensor.shape for tensor in call.inputs}) == 1
-    if blocked and not (alike and (call.op in FUNCTIONS or call.op == "fused")):
+    if blocked and not (alike and (call.op in POINTWISE or call.op == "fused")):
         raise TilingError("inputs", f"the format {show(blocked[0])} is blocked; {call.op} is planned for ND")
 
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 
 from tiling.core import limits
 from tiling.core.shapes import TensorSpec
-from tiling.ops.elementwise.functions import FUNCTIONS
-from tiling.ops.elementwise.graph import NUMBERS
+from tiling.graph.graph import NUMBERS
+from tiling.graph.pointwise import POINTWISE
 from tiling.plans import Plan
 from tiling.workloads.models.nodes import Refusal
 from tiling.workloads.models.requests import Request, one_number
@@ -24,7 +24,7 @@ def can_fuse(kernel: Kernel) -> bool:
     plan = kernel.plan
     if plan.op.endswith("quantize_linear"):
         return all(spec.elements == 1 for spec in plan.inputs[1:])
-    return plan.op in FUNCTIONS or plan.op in ("transpose", "fused")
+    return plan.op in POINTWISE or plan.op in ("transpose", "fused")
 
 
 def fuse(

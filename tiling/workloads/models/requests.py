@@ -14,7 +14,7 @@ from tiling.core.attrs import fold_name
 from tiling.core.dtypes import FLOAT32, FLOATS
 from tiling.core.errors import show
 from tiling.core.shapes import TensorSpec
-from tiling.ops.elementwise.functions import CASTABLE
+from tiling.graph.pointwise import CASTABLE
 from tiling.workloads.models.nodes import Node, Refusal
 from tiling.workloads.models.values import Values
 

@@ -1,0 +1,165 @@
+"""The functions that the chip has no one instruction for, as sequences of those that it has.
+
+A bool is a compare mask or a 0 and 1, whichever its source gave.
+"""
+
+import math
+from collections.abc import Sequence
+
+from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT16, DType
+from tiling.kernel.arithmetic import Arithmetic
+from tiling.kernel.lanes import Operand, Value
+
+# x * P(x^2) / Q(x^2), lowest power first: minimax fits of relative error, within 4e-7 in float32.
+# From the limit on, the quotient is above 1, so both functions reach exactly 1.
+TANH = (
+    8.95,
+    (1.0, 0.13413246, 0.00353402644, 2.12510386e-05, 1.42692222e-08),
+    (1.0, 0.467465699, 0.026022749, 0.000334886427, 8.14512077e-07),
+)
+ERF = (
+    3.96,
+    (1.12837911, 0.187899917, 0.0524799898, 0.00367402239, 0.00028567636, 2.10825738e-06),
+    (1.0, 0.499854833, 0.113129869, 0.0147850784, 0.00114552223, 3.87317668e-05),
+)
+
+# Both forms of gelu are x / (1 + exp(x * P(x^2))), which does not cancel for negative x. For the tanh form
+# that is an identity. For the other, P is a minimax fit up to the limit, within 2e-7 of x in float32.
+_GELU_LIMIT = 5.5
+_GELU = {
+    "tanh": (-2 * math.sqrt(2 / math.pi), -2 * math.sqrt(2 / math.pi) * 0.044715),
+    "none": (
+        -1.59576786,
+        -0.0726727471,
+        7.07783111e-05,
+        1.08821165e-04,
+        -7.6881206e-06,
+        2.51287304e-07,
+        -3.27780825e-09,
+    ),
+}
+
+
+def polynomial(code: Arithmetic, coefficients: Sequence[float], x: Value) -> Value:
+    total = code.binary("Add", code.binary("Mul", x, coefficients[-1]), coefficients[-2])
+    for coefficient in coefficients[-3::-1]:
+        total = code.binary("Add", code.binary("Mul", total, x), coefficient)
+    return total
+
+
+def rational(
+    code: Arithmetic, x: Value, limit: float, above: Sequence[float], below: Sequence[float]
+) -> Value:
+    x = code.clamp(x, -limit, limit)
+    square = code.binary("Mul", x, x)
+    numerator = code.binary("Mul", x, polynomial(code, above, square))
+    return code.clamp(code.binary("Div", numerator, polynomial(code, below, square)), -1, 1)
+
+
+def _over_one_plus_exp(code: Arithmetic, numerator: Operand, exponent: Value) -> Value:
+    return code.binary("Div", numerator, code.binary("Add", code.unary("Exp", exponent), 1))
+
+
+def sigmoid(code: Arithmetic, x: Value) -> Value:
+    return _over_one_plus_exp(code, 1, code.binary("Mul", x, -1))
+
+
+def gelu(code: Arithmetic, x: Value, approximate: str) -> Value:
+    square = code.binary("Mul", x, x)
+    if approximate == "none":
+        square = code.binary("Min", square, _GELU_LIMIT**2)
+    return _over_one_plus_exp(code, x, code.binary("Mul", x, polynomial(code, _GELU[approximate], square)))
+
+
+def absolute(code: Arithmetic, x: Value) -> Value:
+    if x.dtype.is_float or code.has("Abs", x.dtype):
+        return code.unary("Abs", x)
+    return code.binary("Max", x, code.binary("Mul", x, -1))
+
+
+def relu(code: Arithmetic, x: Value) -> Value:
+    return code.unary("Relu", x) if code.has("Relu", x.dtype) else code.binary("Max", x, 0)
+
+
+def divide(code: Arithmetic, a: Operand, b: Operand) -> Value:
+    if any(isinstance(x, Value) and x.dtype == INT16 for x in (a, b)) and not code.has("Div", INT16):
+        # float32 has the digits to tell any such quotient from the next whole number.
+        return code.convert(code.binary("Div", *_widened(code, a, b)), INT16)
+    return code.binary("Div", a, b)
+
+
+def power(code: Arithmetic, x: Value, exponent: float) -> Value:
+    if exponent == 0:
+        return code.lanes(1, x.dtype)
+    if exponent == 0.5:
+        return code.unary("Sqrt", x)
+    if exponent % 1:
+        # pow(-inf, c) is pow(inf, c), while any other negative base gives NaN.
+        x = code.select(code.test("EQ", x, -math.inf), math.inf, x, x.dtype)
+        return code.unary("Exp", code.binary("Mul", code.unary("Ln", x), exponent))
+    result = x = code.binary("Div", 1, x) if exponent < 0 else x
+    for bit in f"{abs(int(exponent)):b}"[1:]:
+        result = code.binary("Mul", result, result)
+        result = code.binary("Mul", result, x) if bit == "1" else result
+    return result
+
+
+def _widened(code: Arithmetic, *operands: Operand) -> list[Operand]:
+    return [code.convert(x, FLOAT32) if isinstance(x, Value) else x for x in operands]
+
+
+def _flag(code: Arithmetic, condition: Operand) -> Value:
+    return code.convert(code.lanes(condition, FLOAT16), FLOAT16)
+
+
+def _is_mask(operand: Operand) -> bool:
+    return isinstance(operand, Value) and operand.is_mask
+
+
+def where(code: Arithmetic, condition: Operand, yes: Operand, no: Operand, to: DType) -> Value:
+    mask = condition if _is_mask(condition) else code.test("GT", _flag(code, condition), 0)
+    assert isinstance(mask, Value)
+    branches = [branch.dtype for branch in (yes, no) if isinstance(branch, Value)]
+    of_numbers = {BOOL: FLOAT16, BFLOAT16: FLOAT32}.get(to, to)
+    return code.select(mask, yes, no, branches[0] if branches else of_numbers)
+
+
+def logic(code: Arithmetic, op: str, *args: Operand) -> Value:
+    """`op` is Not, And, Or or Xor."""
+    masks = [arg for arg in args if isinstance(arg, Value) and arg.is_mask]
+    if len(masks) == len(args):
+        if op != "Xor":
+            return code.bitwise(op, *masks)
+        return code.bitwise(
+            "And", code.bitwise("Or", *masks), code.bitwise("Not", code.bitwise("And", *masks))
+        )
+    flags = [_flag(code, arg) for arg in args]
+    if op == "Not":
+        return polynomial(code, (1, -1), flags[0])
+    if op == "Xor":
+        return code.unary("Abs", code.binary("Sub", *flags))
+    return code.binary("Min" if op == "And" else "Max", *flags)
+
+
+def cast(code: Arithmetic, x: Value, to: DType, source: DType) -> Value:
+    """A float loses its fraction and saturates; an integer loses its high bits, as in ONNX."""
+    if to == BOOL:
+        return x if source == BOOL else code.nonzero(x)
+    if source.is_int and to.is_int:
+        held = to.values.start <= source.values.start and source.values.stop <= to.values.stop
+        return code.convert(x, to) if held else code.wrap(code.convert(x, source), to)
+    if source.is_int and source.itemsize > 2 and to == BFLOAT16:
+        x = code.to_odd(x)
+    if source.is_float and to.itemsize == 1 and x.dtype != FLOAT16:
+        x = code.whole(code.convert(x, FLOAT32), "TRUNC")
+    return code.convert(x, to)
+
+
+def quantize(
+    code: Arithmetic, x: Operand, scale: Operand, zero: Operand, precision: DType, to: DType
+) -> Value:
+    x, scale, zero = _widened(code, x, scale, zero)
+    # ONNX divides in the scale's own precision.
+    quotient = code.convert(code.convert(code.binary("Div", x, scale), precision), FLOAT32)
+    whole = code.whole(quotient, "RINT")
+    return code.convert(whole if zero == 0 else code.binary("Add", whole, zero), to)

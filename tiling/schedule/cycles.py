@@ -1,0 +1,72 @@
+"""A cheap form of the estimate, in whole cycles, by which the host function chooses among its kernels.
+
+The figures are those of the cost model for Atlas A2 at 1,800 MHz, and a test holds the two together.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tiling.core.integers import Math, Number, ceil_div
+from tiling.graph.sizes import Dims, product
+from tiling.schedule.loops import COLUMN, LAYER, ROW, Loops, Method
+from tiling.schedule.tiles import Tile
+
+LOAD_WAIT, COPY, BURST, INSTRUCTION, CORE_LAUNCH = 605, 27, 4, 20, 51
+CORE_BYTES_PER_CYCLE, HBM_BYTES_PER_CYCLE = 162, 761
+L2_BYTES = 128 * 2**20  # the part that holds tensors
+REPEAT_LANES = 64
+
+
+class Effort(NamedTuple):
+    """What one pass of a sweep takes. Bytes and vector cycles count only what grows with the whole tile."""
+
+    sizes: Dims
+    copies: tuple[int, int]  # loads and stores
+    lane_bytes: tuple[int, int]  # the same, for each lane
+    repeat_cycles: int  # for each 64 lanes
+    instructions: int
+    by_rows: int  # of those, the ones that go over the tile row by row
+
+
+def cycles(
+    m: Math,
+    loops: Loops,
+    method: Method,
+    buffering: int,
+    efforts: Sequence[Effort],
+    tile: Tile,
+    dealt: Number,
+    block_dim: Number,
+) -> Number:
+    """`dealt` is the most tiles of the kept axes that a core takes."""
+    lines = m.named("lines", tile.planes * tile.rows)
+    chunks = ceil_div(tile.columns, REPEAT_LANES)
+    lanes, calls = lines * tile.columns, tile.planes * m.minimum(tile.rows, chunks)
+    core = moved = 0
+    for effort in efforts:
+        columns = loops.size(effort.sizes, COLUMN)
+        copy = m.select(tile.columns < columns, lines * BURST, BURST) + COPY
+        load, store = (
+            copy * copies + lanes * size // CORE_BYTES_PER_CYCLE
+            for copies, size in zip(effort.copies, effort.lane_bytes, strict=True)
+        )
+        load = load + LOAD_WAIT
+        vector = lanes * effort.repeat_cycles // REPEAT_LANES + effort.instructions * INSTRUCTION
+        vector = vector + (calls * INSTRUCTION + lines) * effort.by_rows
+        passes = dealt
+        if loops.reduced and method != Method.ROW_IN_UB:
+            along = tile.rows if loops.reduced == ROW else tile.columns
+            steps = loops.size(effort.sizes, LAYER) * ceil_div(loops.size(effort.sizes, loops.reduced), along)
+            passes = passes * ceil_div(steps, tile.parts)
+        total = load + vector + store
+        slowest = m.maximum(m.maximum(load, vector), store)
+        core = core + (passes * total if buffering == 1 else passes * slowest + (total - slowest))
+        moved = moved + product(effort.sizes) * sum(effort.lane_bytes)
+    launches = 1
+    if method == Method.ACROSS_CORES:
+        launches += max(sweep.level for sweep in loops.sweeps)
+        core = core + (launches - 1) * 2 * LOAD_WAIT
+    # While the tensors fit L2, only their first reading comes from HBM.
+    fresh = product(efforts[0].sizes) * efforts[0].lane_bytes[0]
+    memory = m.select(fresh * 2 > L2_BYTES, moved, fresh) // HBM_BYTES_PER_CYCLE
+    return m.maximum(core, memory) + m.minimum(core, memory) // 5 + block_dim * (CORE_LAUNCH * launches)

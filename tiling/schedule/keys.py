@@ -1,0 +1,21 @@
+"""Tiling keys. A key is decimal digits, few enough to survive JSON."""
+
+from collections.abc import Sequence
+
+from tiling.core.dtypes import DType
+from tiling.graph.pointwise import CASTABLE
+
+KEYED_INPUTS = 4
+
+
+def _digit(dtype: DType) -> int:
+    return CASTABLE.index(dtype) + 1 if dtype in CASTABLE else 0
+
+
+def tiling_key(kind: int, axes: int, inputs: Sequence[tuple[DType, int]], output: DType) -> int:
+    """Two digits for the kind of kernel, and two for its merged axes; a flat kernel has 0 for both.
+
+    Then for each of the first inputs its dtype and how it is read, and last the first output's dtype.
+    """
+    operands = "".join(f"{_digit(dtype)}{access}" for dtype, access in inputs[:KEYED_INPUTS])
+    return int(f"{kind:02}{axes:02}{operands}{_digit(output)}")
