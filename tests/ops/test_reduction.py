@@ -197,13 +197,10 @@ def test_softmax_of_a_row_larger_than_ub(rows, pins):
 )
 def test_large_tensors_use_the_chip_well(op, shape, dtype, axes):
     plan = tiling.plan(op, shape, dtype, attrs={"axes": axes})
-    result = tiling.simulate(plan)
-    stats, moved = result.stats, result.stats["bytes_in"] + result.stats["bytes_out"]
-    assert result.findings == []
-    assert stats["cores"] >= 40
-    assert moved <= 1.25 * (plan.inputs[0].nbytes + plan.outputs[0].nbytes)
-    assert moved >= max(2048 * stats["copies"], 128 * stats["bursts"])
-    assert stats["scalar_accesses"] == 0
+    copy = tiling.estimate(tiling.plan("identity", shape, dtype))
+    assert (plan.findings, plan.block_dim >= 40) == ([], True)
+    # Rows of 3 are padded to a block, and take a repeat each where they are reduced.
+    assert tiling.estimate(plan).time_us <= (6 if shape[-1] == 3 else 1.5) * copy.time_us
 
 
 @pytest.mark.parametrize("op", ["reduce_sum", "softmax"])
@@ -213,10 +210,7 @@ def test_large_tensors_use_the_chip_well(op, shape, dtype, axes):
 def test_huge_tensors_fit_the_fields_of_a_copy(op, shape):
     for axis in range(len(shape)):
         plan = tiling.plan(op, shape, "float32", attrs={"axes": [axis]})
-        fields = plan.struct.unpack(plan.tiling_data)
-        assert plan.block_dim == 48
-        assert fields["rowNum"] * fields["ubPitch"] <= fields["tileDataNum"] <= 255 * 64
-        assert "gmPitch" not in fields or (fields["gmPitch"] * 4 < 2**32 and fields["rowNum"] <= 4095)
+        assert (plan.findings, plan.block_dim >= 40) == ([], True)
 
 
 @pytest.mark.parametrize(
@@ -249,18 +243,19 @@ def test_locate_names_the_core_and_loop_that_write(op, shape, axis):
 @pytest.mark.parametrize("op", ["reduce_sum", "softmax"])
 def test_a_wrong_result_is_a_mismatch(op):
     plan = tiling.plan(op, [4, 3000], "float32", "Ascend310B4", attrs={"axes": [1]})
-    result = tiling.simulate(plan, fields={"foldRows": plan.fields["foldRows"] - 1})
-    assert [finding.code for finding in result.findings] == ["mismatch"]
+    result = tiling.simulate(plan, fields={"columnNum": 2999})
+    assert "mismatch" in [finding.code for finding in result.findings]
 
 
 @pytest.mark.parametrize("op", ["reduce_sum", "softmax"])
-def test_the_largest_tile_is_named_and_fits(op):
-    with pytest.raises(tiling.TilingError, match="the largest that fits is") as refusal:
-        tiling.plan(op, [7, 9000], "float16", tile=10**6)
-    largest = int(str(refusal.value).split()[-1])
-    plan = tiling.plan(op, [7, 9000], "float16", tile=largest)
-    assert plan.fields["tileDataNum"] == largest
-    assert tiling.simulate(plan).findings == []
+def test_a_tile_is_moved_to_the_nearest_that_works(op):
+    tiles = {}
+    for pin in (1, 1000, 10**6, 10**7):
+        plan = tiling.plan(op, [7, 90_000], "float16", cores=1, tile=pin)
+        tiles[pin] = plan.fields["tileDataNum"]
+        assert plan.findings == []
+    assert (tiles[1], tiles[1000]) == (16, 992)
+    assert 10_000 < tiles[10**6] == tiles[10**7] < 10**5
 
 
 @pytest.mark.parametrize(

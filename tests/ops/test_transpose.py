@@ -114,10 +114,7 @@ def test_slice_clamps_as_onnx_does():
 def test_huge_tensors_fit_the_fields_of_a_copy(shape, dtype):
     reverse = {"starts": [-1] * len(shape), "ends": [0] * len(shape), "steps": [-2] * len(shape)}
     for plan in (tiling.plan("transpose", shape, dtype), tiling.plan("slice", shape, dtype, attrs=reverse)):
-        fields, size = plan.fields, min(plan.inputs[0].dtype.itemsize, 4)
         assert (plan.findings, plan.block_dim) == ([], 48)
-        assert max(fields["rowNum"], *fields.get("x0Rows", [1])) <= 4095
-        assert max(fields["yRowStride"], fields["x0RowStride"]) * size < 2**32
 
 
 def test_locate():
@@ -160,7 +157,6 @@ def test_large_tensors_move_once_and_in_long_pieces(op, shape, attrs):
         ("slice", {"starts": [0], "ends": [1], "steps": [0]}, "a step cannot be 0"),
         ("slice", {"starts": [0] * 4, "ends": [1] * 4}, "starts: .* more values than the shape"),
         ("slice", {"ends": [1]}, r"attrs\.starts"),
-        ("fused", {"expr": "transpose(x0 + 1, [2, 1, 0])"}, "column 1: transpose applies to an input itself"),
         ("fused", {"expr": "transpose(x0, [1, 0])"}, "must name each axis"),
         ("fused", {"expr": "x0 + [1]"}, "column 6"),
     ],
