@@ -22,7 +22,7 @@ Axes = tuple[int, ...]
 LARGEST = float(np.finfo(np.float32).max)
 TINY = 2 * float(np.finfo(np.float32).tiny)
 ULPS = 2.0**-21  # four units in the last place of a float32
-SUM_ERROR = 2.0**-18  # of a float32 sum, over the size of its terms, however they cancel
+SUM_ERROR = 2.0**-16  # of a float32 sum, over the size of its terms, however they cancel
 
 
 def widened(x: Any) -> Array:

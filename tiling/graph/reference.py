@@ -156,4 +156,4 @@ def _tolerance(root: Node) -> float:
     rounding = {name for name, function in functions.items() if function.rounds != "never"}
     if not rounding or not root.dtype.is_float:
         return 0
-    return max(LAST_PLACE[root.dtype], SUM_ERROR if rounding & _REDUCING else 0)
+    return max(LAST_PLACE[root.dtype], SUM_ERROR / 4 if rounding & _REDUCING else 0)

@@ -77,8 +77,8 @@ class Temporaries:
         self._made[name] += 1
         return self._k.buffer(f"{name}{self._made[name] - 1}", size, dtype)
 
-    def take(self, size: Scalar, dtype: DType) -> Ref:
-        return self._free[size].pop().view(dtype) if self._free.get(size) else self.new("tmp", size, dtype)
+    def take(self, name: str, size: Scalar, dtype: DType) -> Ref:
+        return self._free[size].pop().view(dtype) if self._free.get(size) else self.new(name, size, dtype)
 
     def give_back(self, size: Scalar, ref: Ref) -> None:
         self._free.setdefault(size, []).append(ref)
@@ -154,6 +154,10 @@ class Code:
     def size(self, value: Value) -> Scalar:
         """The bytes of a buffer for the value."""
         return self._capacity // 8 if value.is_mask else self._capacity * (value.width // 8)
+
+    def name(self, value: Value) -> str:
+        """For a new buffer that first holds the value."""
+        return "mask" if value.is_mask else "tmp"
 
     def write(self, step: Step, dst: Ref, args: Sequence[Ref | Scalar]) -> None:
         self.k.call(step.name, dst, *args, count=count_of(step, self._count), mode=step.mode)
@@ -238,7 +242,7 @@ class _Emitter:
 
     def _take(self, value: Value) -> Ref:
         self.lent.add(value.step)
-        return self.temporaries.take(self.code.size(value), value.dtype)
+        return self.temporaries.take(self.code.name(value), self.code.size(value), value.dtype)
 
     def _give_back(self, values: Sequence[Value]) -> None:
         for value in values:

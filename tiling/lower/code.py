@@ -5,20 +5,20 @@ once for the row. It is broadcast by the instruction that reads it, with a strid
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from tiling.core.dtypes import FLOAT16, INT16, INT32, UINT8, UINT16, UINT32, DType
+from tiling.core.dtypes import FLOAT16, FLOAT32, INT16, INT32, UINT8, UINT16, UINT32, DType
 from tiling.core.integers import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, var
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
-from tiling.kernel.lanes import Layout, Operand, Step, Value, count_of
+from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Value, count_of
 from tiling.kernel.program import Ref
 from tiling.lower import repeats
-from tiling.lower.repeats import Rows
+from tiling.lower.repeats import RowCalls, Rows
 from tiling.lower.tile import BLOCK_BYTES, BRCB_LANES, TileShape
 from tiling.schedule.loops import COLUMN, PLANE, ROW
 
@@ -33,8 +33,10 @@ class NeedsOnePlane(Exception):
 
 
 def _words(x: Value) -> Value:
-    """Instructions that only move data take few types, so it passes as unsigned integers."""
-    return x.view({2: UINT16, 4: UINT32}.get(x.dtype.itemsize, x.dtype))
+    """Instructions that only move data take few types, so the others pass as unsigned integers."""
+    return (
+        x if x.dtype in (FLOAT16, FLOAT32) else x.view({2: UINT16, 4: UINT32}.get(x.dtype.itemsize, x.dtype))
+    )
 
 
 def neutral(instruction: str, dtype: DType) -> int | float:
@@ -50,6 +52,7 @@ class TileCode(Arithmetic):
         super().__init__(k)
         self.tile = tile
         self._variables: dict[Expr, int] = {}  # the step that reads each from UB
+        self._prepared: RowCalls | None = None
 
     # Broadcasting
 
@@ -196,9 +199,8 @@ class TileCode(Arithmetic):
         def fold(dst: Ref, src: Ref) -> None:
             k.call("Duplicate", dst, neutral(instruction, x.dtype), count=lines * lanes)
             total = Rows(dst, lanes, advances=False)
-            repeats.by_rows(
-                k, instruction, [total, Rows(src, self.tile.pitch), total], lines, self.tile.count(COLUMN)
-            )
+            operands = total, Rows(src, self.tile.pitch), total
+            self._calls(operands, lines, self.tile.count(COLUMN)).write(instruction, operands)
 
         value = self.record("FoldColumns", x.dtype, (x,), folded, instruction, action=fold)
         if not x.dtype.is_float:
@@ -218,7 +220,7 @@ class TileCode(Arithmetic):
         def halve(dst: Ref, src: Ref) -> None:
             for half in (lanes // 2, lanes // 4, block):
                 operands = [Rows(ref, lanes) for ref in (dst, src, src[half])]
-                repeats.by_rows(self.k, instruction, operands, self.tile.lanes(layout), half)
+                self._calls(operands, self.tile.lanes(layout), half).write(instruction, operands)
                 src = dst
 
         halved = self.record("HalveRepeats", INT32, (folded,), folded.layout, instruction, action=halve)
@@ -237,6 +239,7 @@ class TileCode(Arithmetic):
             if dst != src:
                 k.call("Or", *(ref.view(UINT16) for ref in (dst, src, src)), count=2 * tile.lanes(x.layout))
             repeats.fold_rows(k, instruction, dst, planes, rows, tile.pitch)
+            self._prepared = None
 
         def first_rows(dst: Ref, src: Ref) -> None:
             result, source = (
@@ -246,7 +249,7 @@ class TileCode(Arithmetic):
             if planes == 1:
                 k.call("Or", result.ref, source.ref, source.ref, count=result.pitch)
             else:
-                repeats.by_rows(k, "Or", [result, source, source], planes, result.pitch)
+                self._calls([result, source], planes, result.pitch).write("Or", [result, source, source])
 
         folded = self.record("FoldRows", x.dtype, (x,), x.layout, instruction, action=fold)
         return self.record("FirstRows", x.dtype, (folded,), layout, action=first_rows)
@@ -262,6 +265,12 @@ class TileCode(Arithmetic):
 
     def size(self, value: Value) -> Scalar:
         return 0 if self.is_scalar(value) else self.tile.size(value.layout, value.width)
+
+    def name(self, value: Value) -> str:
+        if value.is_mask or self.tile.flat or value.layout.form != "plain":
+            return super().name(value) if value.layout.form == "plain" else value.layout.form
+        axes = value.layout.axes
+        return "tile" if axes == self.tile.axes else "line" if COLUMN in axes else "perRow" if axes else "one"
 
     def in_place(self, step: Step) -> bool:
         return (
@@ -292,6 +301,20 @@ class TileCode(Arithmetic):
             count = count_of(step, self.tile.lanes(layout) * in_lane)
             self.k.call(step.name, dst, *args, count=count, mode=step.mode)
 
+    def emit_all(
+        self,
+        temporaries: Temporaries,
+        results: Sequence[tuple[Value, Source | None]],
+        given: Mapping[Value, Source | None],
+    ) -> None:
+        self._prepared = None
+        super().emit_all(temporaries, results, given)
+
+    def _calls(self, operands: Sequence[Rows], rows: Scalar, columns: Scalar) -> RowCalls:
+        if not self._prepared or self._prepared.shape != RowCalls.shape_of(operands, rows, columns):
+            self._prepared = RowCalls(self.k, operands, rows, columns)
+        return self._prepared
+
     @contextmanager
     def _planes(self, layout: Layout) -> Iterator[Scalar]:
         if PLANE in layout.axes:
@@ -319,7 +342,6 @@ class TileCode(Arithmetic):
 
         count = math.prod(map(tile.count, lines if joined else [ROW]))
         columns = in_words(tile.lanes(Layout(frozenset({COLUMN}))))
+        calls = self._calls([rows(ref, layout, 0) for ref, layout in operands], count, columns)
         with self._planes(Layout() if joined else result) as plane:
-            repeats.by_rows(
-                self.k, name, [rows(ref, layout, plane) for ref, layout in operands], count, columns
-            )
+            calls.write(name, [rows(ref, layout, plane) for ref, layout in operands])

@@ -32,7 +32,7 @@ from tiling.structs.user_fields import SPELLING_A
 
 PART = "part"
 # A sum is carried over after this many passes, so that its error does not grow with their number.
-BATCH_PASSES = 256
+BATCH_PASSES = 64
 
 
 class Request(NamedTuple):

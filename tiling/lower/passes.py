@@ -265,15 +265,14 @@ class Pass:
         steps = [step for step in self.steps() if step.name and step.result not in self._kept]
         cycles = by_rows = 0
         for step in steps:
-            by_rows += self.code.goes_by_rows(step) + {"FoldColumns": 2, "FoldRows": 1}.get(step.name, 0)
+            by_rows += self.code.goes_by_rows(step) + (step.name == "FoldColumns")
             if any(x.layout.axes == whole for x in (step.result, *step.args) if isinstance(x, Value)):
                 rate = INSTRUCTIONS[step.name].per_cycle if step.name in INSTRUCTIONS else None
                 cycles += REPEAT_LANES // (rate or REPEAT_LANES)
         loaded, stored = (sum(each.access.base.dtype.itemsize for each in side) for side in moved)
         folds = 6 * sum(step.name == "FoldRows" for step in steps)
-        return Effort(
-            self.sizes, (len(moved[0]), len(moved[1])), (loaded, stored), cycles, len(steps) + folds, by_rows
-        )
+        copies, others = (len(moved[0]), len(moved[1])), len(steps) + folds - by_rows
+        return Effort(self.sizes, copies, (loaded, stored), cycles, others, by_rows)
 
     # Writing
 
@@ -300,7 +299,7 @@ class Pass:
         earlier = list(self._kept)[: list(self._kept).index(kept.values[0])]
         for value in kept.values:
             if not self.code.is_scalar(value):
-                self._kept[value] = memory.temporaries.take(self.code.size(value), value.dtype)
+                self._kept[value] = memory.temporaries.take("kept", self.code.size(value), value.dtype)
         given = (
             self._given(memory)
             | self._shared(kept.loads, memory)

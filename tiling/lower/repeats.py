@@ -1,12 +1,14 @@
 """Instructions over the rows of a tile, in the mask and repeat form and within its limits."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import NamedTuple
+from contextlib import ExitStack, contextmanager
+from functools import reduce
+from operator import and_
+from typing import Any, NamedTuple
 
 from tiling.core.integers import ceil_div
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import Scalar, maximum, minimum, select
+from tiling.kernel.expr import Expr, Scalar, maximum, minimum, select
 from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.program import Ref
 from tiling.lower.tile import BLOCK_BYTES, BRCB_LANES
@@ -40,35 +42,56 @@ def batches(k: Builder, total: Scalar, most: int = MAX_REPEATS) -> Iterator[tupl
         yield first, k.let("repeats", minimum(most, total - first))
 
 
-def by_rows(k: Builder, name: str, operands: Sequence[Rows], rows: Scalar, columns: Scalar) -> None:
-    """One instruction on `rows` by `columns` lanes. The first operand is the result.
+class RowCalls:
+    """Writes instructions on so many rows and columns, of lanes as wide as these operands'.
 
     Where the rows are many and short, a call's repeats go down them; otherwise they go along one row.
+    The variables that say so are declared once, and serve until other calls are prepared.
     """
-    itemsize = operands[0].ref.dtype.itemsize
-    lanes, block = REPEAT_BYTES // itemsize, BLOCK_BYTES // itemsize
-    down: Scalar = False
-    if rows != 1:
-        down = columns < rows * lanes
-        for pitch in dict.fromkeys(operand.pitch for operand in operands):
-            down = down & (pitch <= MAX_STRIDE * block)
-        down = k.let("down", down)
-    row_step, chunk_step = select(down, MAX_REPEATS, 1), select(down, 1, MAX_REPEATS)
-    whole = k.let("wholeChunks", columns // lanes)
-    calls = k.let("callsInRow", ceil_div(whole, chunk_step) + minimum(columns % lanes, 1))
-    with k.loop("call", ceil_div(rows, row_step) * calls) as call:
-        row = 0 if rows == 1 else k.let("row", call // calls * row_step)
-        chunk = k.let("chunk", minimum((call if rows == 1 else call % calls) * chunk_step, whole))
-        k.repeat(
-            name,
-            *(ref[row * pitch + chunk * (lanes * advances)] for ref, pitch, advances, _ in operands),
-            mask=k.let("mask", minimum(lanes, columns - chunk * lanes)),
-            times=k.let("repeats", minimum(MAX_REPEATS, select(down, rows - row, maximum(whole - chunk, 1)))),
-            strides=tuple(
-                select(down, each.pitch // block, REPEAT_BLOCKS * each.advances) for each in operands
-            ),
-            block_strides=tuple(operand.block_stride for operand in operands),
-        )
+
+    def __init__(self, k: Builder, operands: Sequence[Rows], rows: Scalar, columns: Scalar) -> None:
+        self.k, self.shape = k, self.shape_of(operands, rows, columns)
+        self.rows, self.columns, itemsize, *pitches = self.shape
+        self.lanes, self.block = REPEAT_BYTES // itemsize, BLOCK_BYTES // itemsize
+        self.down: Scalar = False
+        self.row_step: Scalar = 1
+        self.chunk_step: Scalar = MAX_REPEATS
+        if rows != 1:
+            near = (pitch <= MAX_STRIDE * self.block for pitch in pitches)
+            self.down = k.let("down", reduce(and_, near, columns < rows * self.lanes), "bool")
+            self.row_step = k.let("rowsInCall", select(self.down, MAX_REPEATS, 1))
+            self.chunk_step = k.let("chunksInCall", select(self.down, 1, MAX_REPEATS))
+        self.whole = k.let("wholeChunks", columns // self.lanes)
+        tails = minimum(columns % self.lanes, 1)
+        self.calls = k.let("callsInRow", ceil_div(self.whole, self.chunk_step) + tails)
+
+    @staticmethod
+    def shape_of(operands: Sequence[Rows], rows: Scalar, columns: Scalar) -> tuple[Any, ...]:
+        """All that the variables depend on. A constant pitch is always short."""
+        pitches = dict.fromkeys(operand.pitch for operand in operands if isinstance(operand.pitch, Expr))
+        return rows, columns, operands[0].ref.dtype.itemsize, *pitches
+
+    def write(self, name: str, operands: Sequence[Rows]) -> None:
+        """The first operand is the result."""
+        k, down, lanes = self.k, self.down, self.lanes
+        with ExitStack() as loops:
+            row = 0
+            if self.rows != 1:
+                band = loops.enter_context(k.loop("band", ceil_div(self.rows, self.row_step)))
+                row = k.let("row", band * self.row_step)
+            call = loops.enter_context(k.loop("call", self.calls))
+            chunk = k.let("chunk", minimum(call * self.chunk_step, self.whole))
+            wanted = select(down, self.rows - row, maximum(self.whole - chunk, 1))
+            k.repeat(
+                name,
+                *(ref[row * pitch + chunk * (lanes * advances)] for ref, pitch, advances, _ in operands),
+                mask=k.let("mask", minimum(lanes, self.columns - chunk * lanes)),
+                times=k.let("repeats", minimum(MAX_REPEATS, wanted)),
+                strides=tuple(
+                    select(down, each.pitch // self.block, REPEAT_BLOCKS * each.advances) for each in operands
+                ),
+                block_strides=tuple(operand.block_stride for operand in operands),
+            )
 
 
 def spread(k: Builder, dst: Ref, src: Ref, lanes: Scalar) -> None:
@@ -110,7 +133,7 @@ def fold_rows(k: Builder, name: str, x: Ref, planes: Scalar, rows: Scalar, pitch
             k.call(name, x, x, x[left * pitch], count=half * pitch)
         else:
             operands = [Rows(ref, rows * pitch) for ref in (x, x, x[left * pitch])]
-            by_rows(k, name, operands, planes, half * pitch)
+            RowCalls(k, operands, planes, half * pitch).write(name, operands)
 
 
 def transpose(k: Builder, dst: Ref, src: Ref, rows: Scalar, pitch: Scalar, height: Scalar) -> None:

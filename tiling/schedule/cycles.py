@@ -15,6 +15,7 @@ LOAD_WAIT, COPY, BURST, INSTRUCTION, CORE_LAUNCH = 605, 27, 4, 20, 51
 CORE_BYTES_PER_CYCLE, HBM_BYTES_PER_CYCLE = 162, 761
 L2_BYTES = 128 * 2**20  # the part that holds tensors
 REPEAT_LANES = 64
+SHARES = 256  # a share of the traffic is counted in these
 
 
 class Effort(NamedTuple):
@@ -24,8 +25,8 @@ class Effort(NamedTuple):
     copies: tuple[int, int]  # loads and stores
     lane_bytes: tuple[int, int]  # the same, for each lane
     repeat_cycles: int  # for each 64 lanes
-    instructions: int
-    by_rows: int  # of those, the ones that go over the tile row by row
+    instructions: int  # that take one call
+    by_rows: int  # instructions that go over the tile row by row
 
 
 def cycles(
@@ -42,6 +43,9 @@ def cycles(
     lines = m.named("lines", tile.planes * tile.rows)
     chunks = ceil_div(tile.columns, REPEAT_LANES)
     lanes, calls = lines * tile.columns, tile.planes * m.minimum(tile.rows, chunks)
+    # A short row still takes a whole repeat, and a reduced one some more.
+    padding = lines * (chunks * REPEAT_LANES - tile.columns + REPEAT_LANES * (loops.reduced == COLUMN))
+    row_by_row = m.named("rowByRow", calls * INSTRUCTION + padding // REPEAT_LANES)
     core = moved = 0
     for effort in efforts:
         columns = loops.size(effort.sizes, COLUMN)
@@ -52,7 +56,7 @@ def cycles(
         )
         load = load + LOAD_WAIT
         vector = lanes * effort.repeat_cycles // REPEAT_LANES + effort.instructions * INSTRUCTION
-        vector = vector + (calls * INSTRUCTION + lines) * effort.by_rows
+        vector = vector + row_by_row * effort.by_rows
         passes = dealt
         if loops.reduced and method != Method.ROW_IN_UB:
             along = tile.rows if loops.reduced == ROW else tile.columns
@@ -66,7 +70,9 @@ def cycles(
     if method == Method.ACROSS_CORES:
         launches += max(sweep.level for sweep in loops.sweeps)
         core = core + (launches - 1) * 2 * LOAD_WAIT
-    # While the tensors fit L2, only their first reading comes from HBM.
-    fresh = product(efforts[0].sizes) * efforts[0].lane_bytes[0]
-    memory = m.select(fresh * 2 > L2_BYTES, moved, fresh) // HBM_BYTES_PER_CYCLE
+    # The first reading comes from HBM. Of the rest, only the share that does not fit L2 goes there.
+    fresh = m.named("freshBytes", product(efforts[0].sizes) * efforts[0].lane_bytes[0])
+    stored = sum(product(effort.sizes) * effort.lane_bytes[1] for effort in efforts)
+    spilled = m.named("spilledShare", m.maximum(SHARES - SHARES * L2_BYTES // (fresh + stored + 1), 0))
+    memory = m.named("memoryCycles", (fresh + (moved - fresh) // SHARES * spilled) // HBM_BYTES_PER_CYCLE)
     return m.maximum(core, memory) + m.minimum(core, memory) // 5 + block_dim * (CORE_LAUNCH * launches)
