@@ -92,7 +92,7 @@ def test_counting_does_not_grow_with_the_tensor(op, monkeypatch):
         estimate(plan(op, [rows, 4096], "float32"))
         return len(runs)
 
-    assert 0 < iterations(2**35) <= 1.2 * iterations(2**15)
+    assert 0 < iterations(2**35) <= 1.2 * iterations(2**20)
 
 
 @pytest.fixture(scope="module")

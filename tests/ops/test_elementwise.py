@@ -185,7 +185,6 @@ def test_each_dtype_and_variant_has_its_own_key():
         ("abs", [([16], "bf16")], {}, "310P3", "no Cast from bfloat16 to float32"),
         ("abs", [([16], "f16")], {}, "Ascend035", "Ascend035 has no Abs for float16"),
         ("add", [([9, 20], "f16"), ([9, 1], "f16")], {}, "Ascend910A", "no CreateVecIndex"),
-        ("add", [([9, 100_001], "f16"), ([9, 1], "f16")], {}, "310P3", "no DataCopyPad"),
         ("cast", [([2], "f16")], {}, "A2", "attrs.to"),
         ("cast", [([2], "f16")], {"to": "double"}, "A2", "not to float64"),
         ("pow", [([2], "int32")], {"exponent": -1}, "A2", "whole exponent"),

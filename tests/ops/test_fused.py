@@ -46,7 +46,7 @@ def test_forms(expr, function):
         ("x0 + (x1", 6, "never closed"),
         ("x0 // 2", 1, "not allowed"),
         ("x0 + x0.T", 6, "not allowed"),
-        ("x0[0]", 1, "not allowed"),
+        ("x0[0]", 4, "only slices"),
         ("__import__('os').system('true')", 1, "not allowed"),
         ("abs(x0) + (lambda: 1)()", 11, "not allowed"),
         ("abs(*x0)", 5, "not allowed"),

@@ -7,7 +7,8 @@ import math
 from collections.abc import Sequence
 
 from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT16, DType
-from tiling.kernel.arithmetic import Arithmetic
+from tiling.kernel.arithmetic import Arithmetic, rounded
+from tiling.kernel.expr import Expr
 from tiling.kernel.lanes import Operand, Value
 
 # x * P(x^2) / Q(x^2), lowest power first: minimax fits of relative error, within 4e-7 in float32.
@@ -120,8 +121,12 @@ def where(code: Arithmetic, condition: Operand, yes: Operand, no: Operand, to: D
     mask = condition if _is_mask(condition) else code.test("GT", _flag(code, condition), 0)
     assert isinstance(mask, Value)
     branches = [branch.dtype for branch in (yes, no) if isinstance(branch, Value)]
-    of_numbers = {BOOL: FLOAT16, BFLOAT16: FLOAT32}.get(to, to)
-    return code.select(mask, yes, no, branches[0] if branches else of_numbers)
+    if not branches:
+        halves = to in (BOOL, FLOAT16) and all(
+            not isinstance(n, Expr) and rounded(n, FLOAT16) == n for n in (yes, no)
+        )  # type: ignore[arg-type]
+        branches = [FLOAT16 if halves else FLOAT32 if to.is_float else to]
+    return code.select(mask, yes, no, branches[0])
 
 
 def logic(code: Arithmetic, op: str, *args: Operand) -> Value:

@@ -44,7 +44,8 @@ class Request(NamedTuple):
     inputs: Sequence[DType]
     outputs: Sequence[DType]
     params: Mapping[str, int | float]
-    transposes: bool = True
+    # Tiles of one row that is gathered, where the chip or its UB has no room for the fast forms.
+    frugal: bool = False
 
 
 class Lowered(NamedTuple):
@@ -67,7 +68,7 @@ class _Run(NamedTuple):
 
 
 def lower(request: Request, loops: Loops, method: Method, buffering: int) -> Lowered:
-    if PLANE in loops.roles and method in (Method.TILES, Method.ROW_IN_UB):
+    if PLANE in loops.roles and not request.frugal and method in (Method.TILES, Method.ROW_IN_UB):
         try:
             return _Writer(request, loops, method, buffering, batches=True).lowered()
         except NeedsOnePlane:
@@ -83,6 +84,8 @@ class _Writer:
         reach = hardware.copy_limits(request.platform, padded=True).gm_gap_bytes
         limits = Limits(reach, batches=batches, in_order=not padded and not flat)
         axes = frozenset(loops.roles) & {ROW, COLUMN, *[PLANE] * batches}
+        if request.frugal and loops.reduced != ROW:
+            axes, limits.most_rows = axes - {ROW}, 1
         self.tile = TileShape(axes, limits, flat)
         self.fields = Fields(SPELLING_A.values() if flat else (*Grid(()).share_fields, "tileDataNum"))
 
@@ -95,7 +98,7 @@ class _Writer:
             k.tensor(f"y{i if numbered else ''}", "output", word(t)) for i, t in enumerate(request.outputs)
         ]
         self.context = Context(
-            k, loops, request.sizes, self.tile, self.fields, inputs, outputs, request.transposes
+            k, loops, request.sizes, self.tile, self.fields, inputs, outputs, not request.frugal
         )
         self.passes: list[Pass] = []
         self.kept: list[tuple[Pass, Kept]] = []
@@ -143,9 +146,10 @@ class _Writer:
         limits.column_unit = max(
             8 * BLOCK_BYTES // min(widths), TRANSPOSED_SIDE if limits.row_unit > 1 else 1
         )
-        tile.compares = any(
-            step.name in INSTRUCTIONS and INSTRUCTIONS[step.name].result == "bits" for step in steps
-        )
+        if self.request.frugal and ROW not in tile.axes and not limits.in_order:
+            limits.column_unit = 1
+        compares = (s for s in steps if s.name in INSTRUCTIONS and INSTRUCTIONS[s.name].result == "bits")
+        tile.compared = {(step.result.layout.axes, step.args[0].width) for step in compares}  # type: ignore[union-attr]
 
         inward = [each.needs(each.regular_loads) for each in self.passes]
         outward = [each.needs(each.stores) for each in self.passes]
@@ -216,6 +220,8 @@ class _Writer:
         changing = [role for role in roles if role in loops.kept and shared.values]
         grid = None if self.tile.flat else self._grid(nest, () if self.tile.limits.in_order else changing)
         self.efforts.append([each.effort()])
+        if any(load.value.layout.axes & {ROW, COLUMN} == {COLUMN} for load in each.regular_loads):
+            self.tile.limits.shares_rows = self.method == Method.TILES and not self.tile.limits.in_order
         yield
 
         self._write_kept(each, constant)

@@ -1,6 +1,7 @@
 """The shape of a tile in UB, and the room that a value of each layout takes."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 
 from tiling.core.integers import Number, round_up
@@ -25,7 +26,8 @@ class TileShape:
     axes: frozenset[str]
     limits: Limits
     flat: bool = False
-    compares: bool = False  # Compare reads whole repeats, so every buffer is then a whole number of them
+    # The axes and widths of the values that are compared. Compare reads whole repeats, so they fill those.
+    compared: Container[tuple[frozenset[str], int]] = ()
 
     def count(self, role: str) -> Scalar:
         """In the tile at hand."""
@@ -64,8 +66,9 @@ class TileShape:
 
     def size(self, layout: Layout, width: int) -> Number:
         """The bytes of a buffer for any tile's value, of `width` bits an element."""
+        compared = (layout.axes, width) in self.compared
         if not layout.axes:
-            return REPEAT_BYTES if self.compares or layout.form != "plain" else BLOCK_BYTES
+            return REPEAT_BYTES if compared or layout.form != "plain" else BLOCK_BYTES
         if self.flat:
             return field("tileDataNum") // 8 if width == 1 else field("tileDataNum") * (width // 8)
         units = self.limits.units
@@ -80,4 +83,4 @@ class TileShape:
         if width == 1:
             return round_up(lanes, REPEAT_BYTES) // 8
         size = lanes * (layout.step * width // 8)
-        return round_up(size, REPEAT_BYTES) if self.compares else size
+        return round_up(size, REPEAT_BYTES) if compared else size

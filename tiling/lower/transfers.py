@@ -50,7 +50,7 @@ def access_of(base: Ref, view: View, sizes: Dims, loops: Loops, fields: Fields, 
     """Asks for the fields that it needs, and notes how far apart the pieces of its copies may lie."""
     name, strides, digits = base.base.name, {}, {}
     for role in ROLES:
-        axes = [axis for axis in loops.axes(role) if sizes[axis] != 1]
+        axes = [axis for axis in loops.axes(role) if sizes[axis] != 1 or view.strides[axis].step]
         own = [view.strides[axis] for axis in axes]
         if not any(stride.step for stride in own):
             continue

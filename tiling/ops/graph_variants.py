@@ -20,6 +20,7 @@ from tiling.graph.sizes import Dims, Sizes
 from tiling.graph.views import SLICE, VIEWS
 from tiling.kernel.expr import Scalar, evaluate
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
+from tiling.kernel.padding import ends
 from tiling.kernel.program import Call, Program
 from tiling.lower.kernel import PART, Lowered
 from tiling.ops.flat import LINE_BYTES, FlatVariant, choose_tile, same_bits, split_fields
@@ -95,38 +96,21 @@ class GraphVariant(Variant):
     def program(self) -> Program:
         return self.lowered.program
 
-    def _runs(self, plan: Plan) -> list[tuple[str, int, int]]:
-        """Each tensor's name and item size, and the elements of its last copy."""
-        stores = [store.view for sweep in self.loops.sweeps for store in sweep.stores]
-        tensors, sizes = self.program.tensors, shapes_of(plan)
-        flat = self.method == Method.FLAT
-        columns = (
-            plan.outputs[0].elements
-            if flat
-            else sizes.value(self.loops.size(self.loops.sweeps[0].sizes, COLUMN))
-        )
-        found = []
-        for views, specs, first in ((stores, plan.outputs, len(plan.inputs)), (self.views, plan.inputs, 0)):
-            for view in views:
-                spec = specs[view.tensor]
-                run = columns if view.strides[-1].elements == 1 else spec.elements if flat else 1
-                found.append(
-                    (tensors[first + view.tensor].name, spec.dtype.itemsize // self.loops.words, run)
-                )
-        return found
-
     def findings(self, plan: Plan) -> list[Finding]:
         found = super().findings(plan)
         found += [Finding("ambiguous", "warning", text) for text in self.computation.graph.warnings]
-        if not plan.platform.has_datacopypad and plan.outputs[0].elements:
-            for name, itemsize, run in self._runs(plan):
-                if excess := -run * itemsize % plan.platform.block_bytes:
-                    text = f"without DataCopyPad, {name} needs {excess} B of padding behind it"
-                    text += f"\n{PADDING_NOTE}" * name.startswith("y")
-                    return [
-                        *found,
-                        Finding("past_end", "warning", text, bytes=excess, elements=excess // itemsize),
-                    ]
+        return found if plan.platform.has_datacopypad else found + self._padding(plan)[:1]
+
+    def _padding(self, plan: Plan) -> list[Finding]:
+        """Without DataCopyPad a copy is rounded up to whole blocks. An output's excess matters most."""
+        found, reached = [], ends(self.program, plan.values, plan.block_dim)
+        for tensor in sorted(reached, key=lambda tensor: tensor.role != "output"):
+            spec = (plan.outputs if tensor.role == "output" else plan.inputs)[tensor.index]
+            if (excess := reached[tensor] - spec.nbytes) > 0:
+                text = f"without DataCopyPad, {tensor.name} needs {excess} B of padding behind it"
+                text += f"\n{PADDING_NOTE}" * (tensor.role == "output")
+                elements = excess // spec.dtype.itemsize
+                found.append(Finding("past_end", "warning", text, bytes=excess, elements=elements))
         return found
 
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:

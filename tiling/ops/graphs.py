@@ -1,6 +1,7 @@
 """Plans an operator that is a graph: its kernels, one for each method, and the host function that chooses."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial, reduce
 
 from tiling.core.errors import Unsupported
@@ -40,14 +41,15 @@ def _write_host(describe: Describe, host: Host) -> None:
     pieces = sum(len(sweep.stores) for sweep in loops.sweeps)
     if not platform.has_datacopypad and (loops.reduced or pieces > len(nodes)):
         raise Unsupported("platform", f"{platform.name} has no DataCopyPad, which {settings.op} needs")
-    # TransDataTo5HD turns 16 by 16 elements at least, which a very small UB has no room for.
-    for transposes in (True, False):
-        request = request._replace(transposes=transposes)
-        host.candidates = [
-            _tiled(host, computation, request, loops, *each) for each in _methods(settings, loops)
-        ]
-        if any(host.sizes.value(each.fits) for each in host.candidates):
-            return
+
+    def candidates(frugal: bool) -> list[Candidate]:
+        tiled = partial(_tiled, host, computation, request._replace(frugal=frugal), loops)
+        return [tiled(method, buffering) for method, buffering in _methods(settings, loops)]
+
+    with suppress(Unsupported):
+        host.candidates = candidates(frugal=False)
+    if not any(host.sizes.value(each.fits) for each in host.candidates):
+        host.candidates = candidates(frugal=True)
 
 
 def _methods(settings: Settings, loops: Loops) -> Iterator[tuple[Method, int]]:

@@ -16,8 +16,10 @@ from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROW, Loops, Method
 TILE_FIELDS = {PLANE: "tilePlaneNum", ROW: "tileRowNum", COLUMN: "tileColumnNum"}
 # The side of a square tile: rows this long are good bursts in both directions.
 TRANSPOSED_ROWS = 128
-# A tile of a streamed column reduction has at least these rows, and across cores at most these columns.
-STREAMED_ROWS, SHARED_COLUMNS = 16, 256
+# Where every pass loads or updates one line for all its rows, this many make that a small part of it.
+SHARING_ROWS = 16
+# Cores that share a reduction along the rows each merge all parts' results, so those are kept narrow.
+SHARED_COLUMNS = 256
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Limits:
     most_columns: int = limits.COPY_BYTES // 16
     most_lanes: int = limits.COPY_BYTES // 16
     batches: bool = False  # whether a tile may have several planes
+    shares_rows: bool = False  # whether every pass loads a line that all its rows share
     in_order: bool = False  # whether each tile must be one stretch of the output
     # For each axis of the tile, the bytes from place to place in the tensors whose copies take it in pieces.
     pitches: dict[str, set[Size]] = field(default_factory=lambda: {role: set() for role in TILE_FIELDS})
@@ -96,15 +99,13 @@ def cut(
 
     # The columns get what is left beside the rows that a tile should have in any case.
     whole_rows = method == Method.ROW_IN_UB and loops.reduced == ROW
-    wished = TRANSPOSED_ROWS if row_unit > 1 else STREAMED_ROWS if loops.reduced == ROW else 1
-    rows = (
-        size[ROW]
-        if whole_rows
-        else m.minimum(m.minimum(size[ROW], wished), most_rows(1))
-        if wished > 1
-        else 1
-    )
-    rows = m.minimum(rows, MAX_ROWS + 1)
+    rows: Number = 1
+    if whole_rows:
+        rows = m.minimum(size[ROW], MAX_ROWS + 1)
+    elif row_unit > 1 or limits.shares_rows or loops.reduced == ROW:
+        rows = m.minimum(
+            m.minimum(size[ROW], TRANSPOSED_ROWS if row_unit > 1 else SHARING_ROWS), most_rows(1)
+        )
     fitting = room(COLUMN, rows=rows)
     wanted = m.minimum(lanes // round_up(rows, row_unit), limits.most_columns) // column_unit * column_unit
     if method == Method.ACROSS_CORES and loops.reduced == ROW:
