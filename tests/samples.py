@@ -57,6 +57,44 @@ def broadcast():
     ]
 
 
+# Each as the attributes of `fused`. The first input is rows by columns.
+ROW_WISE = {
+    "add and RMSNorm": {
+        "expr": "h = x + r; h * rsqrt(reduce_mean(h * h, -1) + eps) * gamma, h",
+        "args": ["x", "r", "gamma"],
+        "params": {"eps": 1e-6},
+    },
+    "LayerNorm": {"expr": "d = x0 - reduce_mean(x0, -1); d * rsqrt(reduce_mean(d * d, -1) + 1e-5) * x1 + x2"},
+    "masked softmax": {"expr": "softmax(where(x1 > -1, x0 * 0.125, -10000.0), -1)"},
+    "SwiGLU": {"expr": "a, b = split(x0, 2, -1); a * sigmoid(a) * b"},
+    "RoPE": {"expr": "a, b = split(x0, 2, -1); x0 * x1 + concat([-b, a], -1) * x2"},
+    "quantization": {"expr": "s = reduce_max(abs(x0), -1) / 127; x0 / s, s"},
+    "log-sum-exp": {"expr": "m = reduce_max(x0, -1); m + log(reduce_sum(exp(x0 - m), -1))"},
+}
+
+
+def row_wise_shapes(name, rows, columns):
+    columns += columns % 2 * ("split" in ROW_WISE[name]["expr"])
+    whole, row = [rows, columns], [columns]
+    others = {
+        "add and RMSNorm": [whole, row],
+        "LayerNorm": [row, row],
+        "masked softmax": [row],
+        "RoPE": [row, row],
+    }
+    return [whole, *others.get(name, [])]
+
+
+def row_wise():
+    """In each way to reduce."""
+    sizes = [("float16", 70, 33), ("bfloat16", 4, 3001), ("float32", 1, 9001)]
+    return [
+        plan("fused", *((shape, dtype) for shape in row_wise_shapes(name, rows, columns)), **attrs)
+        for name, attrs in ROW_WISE.items()
+        for dtype, rows, columns in sizes
+    ]
+
+
 def fused():
     row = ([37, 61], "float16")
     return [
@@ -120,6 +158,7 @@ def on(chip):
 
 
 FAMILIES = {
-    family.__name__: family for family in (elementwise, broadcast, fused, flat, movement, reduction, random)
+    family.__name__: family
+    for family in (elementwise, broadcast, fused, row_wise, flat, movement, reduction, random)
 }
 FAMILIES |= {chip: on(chip) for chip in ("Ascend310P3", "Ascend310B4", "Ascend950PR_9599")}

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 
 from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT16, DType
 from tiling.kernel.arithmetic import Arithmetic, rounded
-from tiling.kernel.expr import Expr
 from tiling.kernel.lanes import Operand, Value
 
 # x * P(x^2) / Q(x^2), lowest power first: minimax fits of relative error, within 4e-7 in float32.
@@ -122,9 +121,8 @@ def where(code: Arithmetic, condition: Operand, yes: Operand, no: Operand, to: D
     assert isinstance(mask, Value)
     branches = [branch.dtype for branch in (yes, no) if isinstance(branch, Value)]
     if not branches:
-        halves = to in (BOOL, FLOAT16) and all(
-            not isinstance(n, Expr) and rounded(n, FLOAT16) == n for n in (yes, no)
-        )  # type: ignore[arg-type]
+        exact = all(isinstance(x, int | float) and rounded(x, FLOAT16) == x for x in (yes, no))
+        halves = to in (BOOL, FLOAT16) and exact
         branches = [FLOAT16 if halves else FLOAT32 if to.is_float else to]
     return code.select(mask, yes, no, branches[0])
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial, reduce
 
+from platform_profiles import Platform
 from tiling.core.errors import Unsupported
 from tiling.core.integers import Number, round_up
 from tiling.graph.sizes import product
@@ -14,13 +15,13 @@ from tiling.ops.flat import split_fields
 from tiling.ops.graph_variants import Alike, Computation, Describe, Flat, Tiled
 from tiling.ops.operator import Tensors
 from tiling.ops.refusals import check_chip
-from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host, traced
+from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host, too_small, traced
 from tiling.plans import Plan, Settings
 from tiling.schedule import tiles
 from tiling.schedule.cycles import cycles
 from tiling.schedule.fit import Fit
 from tiling.schedule.grid import CORE_BYTES, cores_for, deal
-from tiling.schedule.loops import COLUMN, PLANE, ROW, Loops, Method, loads, loops_of
+from tiling.schedule.loops import COLUMN, PLANE, ROW, Loops, Method, emptied, loads, loops_of
 from tiling.schedule.tiles import TILE_FIELDS
 
 
@@ -35,33 +36,46 @@ def _write_host(describe: Describe, host: Host) -> None:
     loops = loops_of(nodes, host.sizes, any_order=platform.has_datacopypad)
     name, dtypes = settings.op.title().replace("_", ""), [node.dtype for node in nodes]
     request = Request(name, platform, host.sizes, host.dtypes, dtypes, computation.graph.params)
+    try:
+        host.candidates = _candidates(host, computation, request, loops)
+    except TilingError:
+        # With nothing to write, the way in which the inputs would be read is no reason to refuse.
+        if loops.reduced or not all(host.sizes.holds(product(shape) < 1) for shape, _ in host.outputs):
+            raise
+        host.candidates = _candidates(host, computation, request, emptied(loops))
+
+
+def _candidates(host: Host, computation: Computation, request: Request, loops: Loops) -> list[Candidate]:
+    settings, platform = host.settings, request.platform
     if loops.is_flat:
-        host.candidates = [_flat(host, computation, request, loops)]
-        return
+        return [_flat(host, computation, request, loops)]
     pieces = sum(len(sweep.stores) for sweep in loops.sweeps)
-    if not platform.has_datacopypad and (loops.reduced or pieces > len(nodes)):
+    if not platform.has_datacopypad and (loops.reduced or pieces > len(request.outputs)):
         raise Unsupported("platform", f"{platform.name} has no DataCopyPad, which {settings.op} needs")
+    # Where the chip lacks an instruction, or UB the room, a plainer kernel may still do.
+    for frugal, pinned in (
+        (False, settings.buffering),
+        (True, settings.buffering),
+        (True, settings.buffering or 1),
+    ):
+        with suppress(*[] if frugal else [Unsupported]):
+            tiled = partial(_tiled, host, computation, request._replace(frugal=frugal), loops)
+            found = [tiled(method, buffering) for method, buffering in _methods(platform, loops, pinned)]
+            if any(host.sizes.value(each.fits) for each in found):
+                return found
+    raise too_small(settings)
 
-    def candidates(frugal: bool) -> list[Candidate]:
-        tiled = partial(_tiled, host, computation, request._replace(frugal=frugal), loops)
-        return [tiled(method, buffering) for method, buffering in _methods(settings, loops)]
 
-    with suppress(Unsupported):
-        host.candidates = candidates(frugal=False)
-    if not any(host.sizes.value(each.fits) for each in host.candidates):
-        host.candidates = candidates(frugal=True)
-
-
-def _methods(settings: Settings, loops: Loops) -> Iterator[tuple[Method, int]]:
+def _methods(platform: Platform, loops: Loops, pinned: int | None) -> Iterator[tuple[Method, int]]:
     """The candidates, each with its buffering."""
-    buffering = settings.buffering or 2
+    buffering = pinned or 2
     if not loops.reduced:
         yield Method.TILES, buffering
         return
     if loops.fits_a_tile:
-        yield from ((Method.ROW_IN_UB, each) for each in ([buffering] if settings.buffering else (2, 1)))
+        yield from ((Method.ROW_IN_UB, each) for each in ([buffering] if pinned else (2, 1)))
     yield Method.STREAMED, buffering
-    if len(loops.nests) == 1 and settings.platform.arch in hardware.SPLIT_CORES:
+    if len(loops.nests) == 1 and platform.arch in hardware.SPLIT_CORES:
         yield Method.ACROSS_CORES, buffering
 
 

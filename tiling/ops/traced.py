@@ -75,6 +75,11 @@ class Host:
         return function.compiled()
 
 
+def too_small(settings: Settings) -> TilingError:
+    size = settings.platform.ub_bytes
+    return TilingError("platform", f"a UB of {size:,} B is too small for one tile of {settings.op}")
+
+
 @lru_cache(maxsize=256)
 def _traces(settings: tuple[object, ...], pattern: tuple[object, ...]) -> list[Callable[..., Plan | None]]:
     return []
@@ -96,9 +101,7 @@ def traced(write: Callable[[Host], None]) -> Callable[[Settings, Tensors], Plan]
             candidate.variant.host = host
         trace = host.compiled()
         if not (found := trace(settings, inputs, cores)):
-            raise TilingError(
-                "platform", f"a UB of {platform.ub_bytes:,} B is too small for one tile of {op}"
-            )
+            raise too_small(settings)
         traces[:] = trace, *traces[: TRACES - 1]
         return found
 

@@ -72,7 +72,7 @@ class Loops:
     @property
     def is_flat(self) -> bool:
         """Whether each input lies as the outputs do, or is one element."""
-        if self.reduced or len(self.roles) > 1 or len(self.nests) > 1 or self.words > 1:
+        if self.reduced or len(self.roles) > 1 or len(self.nests) > 1:
             return False
         (sweep,) = self.sweeps
         views = [*loads(sweep.formulas), *(store.view for store in sweep.stores)]
@@ -270,3 +270,17 @@ def loops_of(outputs: Sequence[Node], sizes: Sizes, any_order: bool) -> Loops:
     one_way = all(len({sweep.sizes for sweep in nest.sweeps} - {nest.sizes}) < 2 for nest in nests)
     along = None if not any(reduced) else COLUMN if reduced[-1] else ROW
     return Loops(roles, along, nests, one_way and LAYER not in roles, words)
+
+
+def emptied(loops: Loops) -> Loops:
+    """For outputs with no elements: one flat run of none, with the first piece of each."""
+
+    def flat(view: View) -> View:
+        return View(view.tensor, 0, (Stride(1, 1),))
+
+    pieces = {store.view.tensor: store for sweep in reversed(loops.sweeps) for store in sweep.stores}
+    roots = Formulas().rewritten([store.formula for store in pieces.values()], flat)
+    stores = tuple(
+        Store(root, flat(store.view), (0,)) for root, store in zip(roots, pieces.values(), strict=True)
+    )
+    return Loops((COLUMN,), None, (Nest((0,), (Sweep((0,), stores=stores),)),), True, loops.words)

@@ -103,9 +103,8 @@ def cut(
     if whole_rows:
         rows = m.minimum(size[ROW], MAX_ROWS + 1)
     elif row_unit > 1 or limits.shares_rows or loops.reduced == ROW:
-        rows = m.minimum(
-            m.minimum(size[ROW], TRANSPOSED_ROWS if row_unit > 1 else SHARING_ROWS), most_rows(1)
-        )
+        wished = TRANSPOSED_ROWS if row_unit > 1 else SHARING_ROWS
+        rows = m.minimum(m.minimum(size[ROW], wished), most_rows(1))
     fitting = room(COLUMN, rows=rows)
     wanted = m.minimum(lanes // round_up(rows, row_unit), limits.most_columns) // column_unit * column_unit
     if method == Method.ACROSS_CORES and loops.reduced == ROW:
