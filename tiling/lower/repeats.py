@@ -75,7 +75,7 @@ class RowCalls:
         """The first operand is the result."""
         k, down, lanes = self.k, self.down, self.lanes
         with ExitStack() as loops:
-            row = 0
+            row: Scalar = 0
             if self.rows != 1:
                 band = loops.enter_context(k.loop("band", ceil_div(self.rows, self.row_step)))
                 row = k.let("row", band * self.row_step)

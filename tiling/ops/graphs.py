@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial, reduce
 
 from platform_profiles import Platform
-from tiling.core.errors import Unsupported
+from tiling.core.errors import TilingError, Unsupported
 from tiling.core.integers import Number, round_up
 from tiling.graph.sizes import product
 from tiling.kernel import hardware
