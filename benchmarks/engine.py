@@ -48,6 +48,32 @@ def one_by_one(op, dtype):
     return time_ratio(run, all_bare, partial(fresh, 20_000))
 
 
+def new_shapes(op, by_inputs, *others, **attrs):
+    """`others` are further inputs, each the last so many axes of the first."""
+
+    def run(sizes):
+        for size in sizes:
+            shape = [size % 4093 + 2, size // 4093 + 2]
+            if by_inputs:
+                inputs = [{"shape": shape[-rank:], "dtype": "float16"} for rank in (2, *others)]
+                _ = tiling.plan(op, inputs=inputs, attrs=attrs).fields
+            else:
+                _ = tiling.plan(op, shape=shape, dtype="float16", attrs=attrs).fields
+
+    return time_ratio(run, all_bare, partial(fresh, 3_000))
+
+
+def softmax_simulation():
+    x = np.random.default_rng(0).normal(size=(4096, 1024)).astype(np.float32)
+
+    def by_numpy(_):
+        powers = np.exp(x - x.max(-1, keepdims=True))
+        return powers / powers.sum(-1, keepdims=True)
+
+    plan = tiling.plan("softmax", inputs=[x])
+    return time_ratio(lambda _: tiling.simulate(plan, [x], compare=False), by_numpy)
+
+
 def at_once(op, dtype, attrs=None):
     def both_forms():
         sizes = fresh(100_000)
@@ -82,6 +108,11 @@ def softmax_simulation():
 ROWS = [
     ('`plan("real").fields`, time over bare arithmetic', partial(one_by_one, "real", "complex64"), "<=", 8),
     ('`plan("add").fields`, the same', partial(one_by_one, "add", "float16"), "<=", 12),
+    ("A new shape of softmax, the same", partial(new_shapes, "softmax", False), "<=", 60),
+    ("A new shape of softmax by `inputs`, the same", partial(new_shapes, "softmax", True), "<=", 60),
+    ("A new shape of a row sum, the same", partial(new_shapes, "reduce_sum", True, axes=[1]), "<=", 60),
+    ("A new shape of a transpose, the same", partial(new_shapes, "transpose", True), "<=", 60),
+    ("A new shape of a bias add, the same", partial(new_shapes, "add", True, 1), "<=", 60),
     ('`plan_many("real")`, speed-up over bare arithmetic', partial(at_once, "real", "complex64"), ">=", 6),
     ('`plan_many("custom")`, the same', partial(at_once, "custom", "float16", CUSTOM), ">=", 6),
     ('`plan_many("add")`, the same', partial(at_once, "add", "float16"), ">=", 6),
