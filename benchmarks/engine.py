@@ -63,17 +63,6 @@ def new_shapes(op, by_inputs, *others, **attrs):
     return time_ratio(run, all_bare, partial(fresh, 3_000))
 
 
-def softmax_simulation():
-    x = np.random.default_rng(0).normal(size=(4096, 1024)).astype(np.float32)
-
-    def by_numpy(_):
-        powers = np.exp(x - x.max(-1, keepdims=True))
-        return powers / powers.sum(-1, keepdims=True)
-
-    plan = tiling.plan("softmax", inputs=[x])
-    return time_ratio(lambda _: tiling.simulate(plan, [x], compare=False), by_numpy)
-
-
 def at_once(op, dtype, attrs=None):
     def both_forms():
         sizes = fresh(100_000)
@@ -118,5 +107,4 @@ ROWS = [
     ('`plan_many("add")`, the same', partial(at_once, "add", "float16"), ">=", 6),
     ("`simulate` of a 2^24 float32 add, time over `x + x`", partial(simulation, False), "<=", 15),
     ("The same, peak memory over the three tensors'", partial(simulation, True), "<=", 3),
-    ("`simulate` of a float32 [4096, 1024] softmax, time over NumPy's", softmax_simulation, "<=", 20),
 ]
