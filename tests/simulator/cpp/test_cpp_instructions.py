@@ -220,6 +220,28 @@ BY_HAND = {
     "TransDataTo5HD<float>(to, from, {false, false, 3, 16, 1});": lambda p, q: p[:384].reshape(16, 24).T,
     "auto h = r.ReinterpretCast<half>(); CreateVecIndex(h, half(0), 256); Transpose(h, h);"
     "Cast(O, h, RoundMode::CAST_NONE, 256);": lambda p, q: np.arange(256).reshape(16, 16).T,
+    "Power(O, P, 2.f, 64);": lambda p, q: p[:64] ** 2,
+    "Fmod(O, P, Q, 64);": lambda p, q: np.fmod(p, q)[:64],
+    "SwiGLU(O, P, Q, 2.f, 64);": lambda p, q: (p * q / (1 + np.exp(-2 * q)))[:64],
+    "DataCopy(O, Q, 64); FusedMulAdd(O, P, P, 64);": lambda p, q: (q * p + p)[:64],
+    "O.SetSize(16); O = P - Q;": lambda p, q: (p - q)[:16],
+    "SoftMax(O, P, {}, {3, 8, 3, 8});": lambda p, q: (e := np.exp(p[:24].reshape(3, 8))) / e.sum(1)[:, None],
+    "RmsNorm(O, P, Q, 0.5f, {1, 3, 8, 8});": (
+        lambda p, q: (x := p[:24].reshape(3, 8)) / np.sqrt((x * x).mean(1)[:, None] + 0.5) * q[:8]
+    ),
+    "Mean(O, P, {3, 8, 5});": lambda p, q: p[:24].reshape(3, 8)[:, :5].mean(1),
+    "uint32_t shape[] = {3, 5}; ReduceMax<float, Pattern::Reduce::RA>(O, P, shape, true);": (
+        lambda p, q: p[:24].reshape(3, 8)[:, :5].max(0)
+    ),
+    "CumSum(O, R, P, {2, 8});": lambda p, q: p[:16].reshape(2, 8).cumsum(1),
+    "TopK(O, r.ReinterpretCast<int>(), P, {}, {}, 3, {}, {1, 32, 20});": lambda p, q: np.sort(p[:20])[:-4:-1],
+    "Pad(O, P, {1, 2, 9}, {2, 5, 5});": (
+        lambda p, q: np.pad(p[:10].reshape(2, 5), ((0, 0), (1, 2)), constant_values=9)
+    ),
+    "WholeReduceSum(R, P, 64, 3, 1, 1, 8); O(0) = GetAccVal<float>();": lambda p, q: p[:192].sum(),
+    "Compare(P, Q, CMPMODE::GT, 64, {}); Select<float, SELMODE::VSEL_CMPMASK_SPR>(O, P, Q, 1, {});": (
+        lambda p, q: np.maximum(p, q)[:64]
+    ),
     "ReduceSum(O, P, R, 201);": lambda p, q: p[:201].sum(),
     "ReduceMin(O, P, R, 201);": lambda p, q: p[:201].min(),
     f"ReduceMax(O, P, R, 201, true); O(1) = O.{WORDS}(1);": lambda p, q: [p[:201].max(), p[:201].argmax()],

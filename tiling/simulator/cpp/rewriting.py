@@ -52,7 +52,7 @@ def _names(syntax: Syntax, node: Node) -> set[str]:
     found = [syntax.declared_name(each) for each in node.children_by_field_name("declarator")]
     if own and (own is node or own.child_by_field_name("body")):
         found.append(syntax.of(own.child_by_field_name("name")))
-        found += re.findall(r"\w+", syntax.of(own)) if own.type == "enum_specifier" else []
+        found += re.findall(r"\b[A-Za-z_]\w*", syntax.of(own)) if own.type == "enum_specifier" else []
     if node.type == "using_declaration":
         words = re.findall(r"\w+", syntax.of(node))
         found.append(

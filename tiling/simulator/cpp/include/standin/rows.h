@@ -74,6 +74,10 @@ struct UnPadParams {
     uint16_t leftPad = 0, rightPad = 0;
 };
 
+struct DequantParams {
+    uint32_t m = 0, n = 0, calCount = 0;
+};
+
 // R is the axis that is reduced, and A the one that stays.
 namespace Pattern::Reduce {
 struct AR {};
@@ -243,6 +247,29 @@ namespace AscendC {
         standin::composite(site, "AscendQuant", {dst.at, src.at}, {1.0 * (count ? count : src.GetSize()), scale, offset}); \
     }
 
+#define STANDIN_DEQUANTS(...) \
+    template <class T, class U, auto...> \
+    void AscendDequant(standin::Local<T> dst, standin::Local<int32_t> src, standin::Local<U> scales, __VA_ARGS__ \
+                       DequantParams p, STANDIN_SITE) { \
+        if (sizeof(U) == 8) standin::not_modelled(site, "AscendDequant with packed scales"); \
+        standin::composite(site, "AscendDequant", {dst.at, src.at, scales.at}, {1.0 * p.m, 1.0 * p.n, 1.0 * p.calCount}); \
+    }
+
+// Replaces the rows whose maximum has the bits `from`, and says whether there were any.
+template <class T, class U, auto...>
+bool AdjustSoftMaxRes(standin::Local<T> result, standin::Local<U> max, uint32_t from, standin::Same<T> to,
+                      const SoftMaxShapeInfo& info, STANDIN_SITE) {
+    bool found = false;
+    standin::barrier(PIPE_ALL);
+    for (uint32_t row = 0; row < info.srcM; ++row) {
+        if (standin::get_value(site, max[row * ONE_BLK_SIZE / sizeof(U)].at) != from) continue;
+        standin::lanewise(site, "Duplicate", result[row * info.srcK].at, {standin::scalar(to)}, info.srcK);
+        found = true;
+    }
+    return found;
+}
+
+STANDIN_BOTH_FORMS(STANDIN_DEQUANTS)
 STANDIN_BOTH_FORMS(STANDIN_SOFTMAXES)
 STANDIN_BOTH_FORMS(STANDIN_NORMS)
 STANDIN_BOTH_FORMS(STANDIN_REDUCTIONS)

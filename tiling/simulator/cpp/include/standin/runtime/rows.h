@@ -224,6 +224,14 @@ int64_t quantise(Call call) {
     return call[0];
 }
 
+// Each row of the result is padded to whole blocks.
+int64_t dequantise(Call call) {
+    int64_t pitch = round_up(call[1], call.per_block(0));
+    Values in = call.in(1, call[0] * call[1]), scales = call.in(2, call[2]), out = call.out(0, call[0] * pitch);
+    for (int64_t i = 0; call[2] && i < call[0] * call[1]; ++i) out.set(i / call[1] * pitch + i % call[1], in[i] * scales[i % call[1] % call[2]]);
+    return call[0] * call[1];
+}
+
 // `steps` is about how many passes of the vector unit the vendor's code makes over the elements.
 constexpr struct {
     const char* name;
@@ -240,6 +248,7 @@ constexpr struct {
     {"TopK", top_k, 96},
     {"Select DropOut", choose, 3},
     {"Pad UnPad", repitch, 3},
+    {"AscendDequant", dequantise, 3},
     {"AscendQuant", quantise, 3},
 };
 
