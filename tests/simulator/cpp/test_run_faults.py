@@ -102,6 +102,14 @@ ONE_CORE = {
     "Duplicate(b, 1.f, 64); all(); Tanh(b[64], b, a.ReinterpretCast<uint8_t>(), 64); store();": "aliasing",
     "Abs(a[64], a, 64, 2, {});": "aliasing",
     "Add(a, a, a[128], 64, 2, {});": "",
+    "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const int&) = Sqrt; f(b, a, 4097);": (
+        "tile_overflow tile_overflow:warning"
+    ),
+    "Duplicate(b, 0.f, 8); Abs(b, a, 8);": "race:warning",
+    "a(0) = 1; SetFlag<HardEvent::V_MTE3>(0); WaitFlag<HardEvent::V_MTE3>(0); DataCopy(Y, a, 8);": "race:warning",
+    "for (int i : {0, 1}) SetFlag<HardEvent::V_S>(0); for (int i : {0, 1}) WaitFlag<HardEvent::V_S>(0);": "queue:warning",
+    "pipe.InitBuffer(first, 196608 - 32768);": "ub_overflow:warning",
+    "pipe.InitBuffer(first, 196609 - 32768);": "ub_overflow",
     "SetMaskCount();": "state:warning",
     f"{MEMBER} Muls(a, a, op.scale, 64); store();": "uninitialized",
     f"{MEMBER} if (op.count > 0) store();": "uninitialized",

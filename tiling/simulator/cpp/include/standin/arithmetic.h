@@ -9,9 +9,14 @@
 namespace AscendC {
 
 // Further template arguments choose among the chip's approximations, which the stand-in does not have.
+// The overload with a parameter pack has the vendor's very signature, for kernels that take its address.
 #define STANDIN_UNARY(Name)                                                                            \
+    template <class T, class... None, std::enable_if_t<sizeof...(None) == 0, int> = 0>                 \
+    void Name(standin::Local<T> dst, standin::Local<T> src, const int32_t& count, None...) {           \
+        standin::lanewise(standin::caller(), #Name, dst.at, {src.at}, count);                          \
+    }                                                                                                  \
     template <class T, auto...>                                                                        \
-    void Name(standin::Local<T> dst, standin::Local<T> src, int32_t count, STANDIN_SITE) {             \
+    void Name(standin::Local<T> dst, standin::Local<T> src, const int32_t& count, STANDIN_SITE) {      \
         standin::lanewise(site, #Name, dst.at, {src.at}, count);                                       \
     }                                                                                                  \
     template <class T, bool isSetMask = true, auto...>                                                 \
@@ -22,9 +27,14 @@ namespace AscendC {
     }
 
 #define STANDIN_BINARY(Name, Source, ...)                                                                    \
+    template <__VA_ARGS__, class... None, std::enable_if_t<sizeof...(None) == 0, int> = 0>                   \
+    void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
+              const int32_t& count, None...) {                                                               \
+        standin::lanewise(standin::caller(), #Name, dst.at, {src0.at, src1.at}, count);                      \
+    }                                                                                                        \
     template <__VA_ARGS__, auto...>                                                                          \
     void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
-              int32_t count, STANDIN_SITE) {                                                                 \
+              const int32_t& count, STANDIN_SITE) {                                                          \
         standin::lanewise(site, #Name, dst.at, {src0.at, src1.at}, count);                                   \
     }                                                                                                        \
     template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \
@@ -35,8 +45,14 @@ namespace AscendC {
     }
 
 #define STANDIN_WITH_SCALAR(Name, Source, Value, ...)                                                        \
+    template <__VA_ARGS__, class... None, std::enable_if_t<sizeof...(None) == 0, int> = 0>                   \
+    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, const int32_t& count,          \
+              None...) {                                                                                     \
+        standin::lanewise(standin::caller(), #Name, dst.at, {src.at, standin::scalar(value)}, count);        \
+    }                                                                                                        \
     template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \
-    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, int32_t count, STANDIN_SITE) { \
+    void Name(standin::Local<T> dst, standin::Local<Source> src, Value value, const int32_t& count,          \
+              STANDIN_SITE) {                                                                                \
         standin::lanewise(site, #Name, dst.at, {src.at, standin::scalar(value)}, count);                     \
     }                                                                                                        \
     template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \

@@ -20,6 +20,9 @@ struct Site {
     int line;
 };
 
+// The line that called the calling function, for one that has no room for STANDIN_SITE.
+Site caller();
+
 constexpr int NONE = -1;
 
 // An address, as bytes from the start of a buffer in UB or of a tensor in GM.

@@ -1,8 +1,6 @@
 // The keywords, built-in names and macros that the vendor's compiler supplies.
 #pragma once
 
-#include <cfloat>
-#include <climits>
 #include <cstddef>
 #include <cstdint>
 #include <limits>

@@ -65,6 +65,7 @@ public:
         return standin::whole<T>(standin::deque(site, id_, named<from, to>()));
     }
 
+    void DeQue(STANDIN_SITE) { standin::deque(site, id_, event_); }
     bool VacantInQue() { return standin::queued(id_) < depth; }
     bool HasTensorInQue() { return standin::queued(id_) > 0; }
     int32_t GetTensorCountInQue() { return standin::queued(id_); }

@@ -22,6 +22,7 @@ struct Event {
     bool is_set = false;
     HardEvent kind{};
     Clock progress;
+    uint32_t issued = 0;
 };
 
 // When each pipe last read, and wrote, a block of UB, and which of its bytes.
@@ -94,8 +95,11 @@ struct Core : Memory {
     int compare_register = NONE, last_init = 0, flag_places[64] = {};
 
     Clock time, knows[PIPES];
-    std::vector<int> places[PIPES];  // of each pipe's instructions
-    Event flags[64][FLAGS];
+    uint32_t issued_before[PIPES] =
+        {};                  // the scalar unit's time when the last event that a pipe waited for was set
+    bool has_raced = false;  // in the current instruction
+    std::vector<int> places[PIPES];       // of each pipe's instructions
+    std::vector<Event> flags[64][FLAGS];  // those that are set, oldest first
     uint8_t taken_flags[64] = {};
     std::unordered_map<int, std::vector<Transfer>> transfers[2];  // loads and stores, by tensor
     std::vector<uintptr_t> dirty_lines;
@@ -130,7 +134,7 @@ void charge(Count what, int64_t amount = 1) {
 
 // Puts the current instruction on a pipe.
 void enqueue(Pipe pipe) {
-    core->time.at[pipe] += 1;
+    core->time.at[pipe] += 1, core->has_raced = false;
     if (launch.has_values || pipe == MTE2 || pipe == MTE3) core->places[pipe].push_back(core->place);
 }
 
@@ -159,8 +163,13 @@ void fault(const char* code, Part subject, Text text, int64_t bytes = NONE, int6
     add_fault(true, code, subject, text, bytes, elements);
 }
 
-// For a rule that the vendor's pages state, but that its own kernels break or that need not spoil a result.
+// For what need not spoil a result.
 void warn(const char* code, Part subject, Text text) { add_fault(false, code, subject, text); }
+
+// For a rule that the vendor's pages state and its own kernels break. A plan's launch is held to it.
+void doubt(const char* code, Part subject, Text text, int64_t bytes = NONE) {
+    add_fault(launch.from_plan, code, subject, text, bytes);
+}
 
 [[noreturn]] void needs_values() {
     end_early("unsupported", "args", 0,
@@ -219,7 +228,7 @@ Pipe pipe_of(int pipe) {
 HardEvent reverse(HardEvent kind) { return HardEvent(int(kind) % 8 * 8 + int(kind) / 8); }
 
 Event set_event(Pipe setter, HardEvent kind = {}) {
-    Event event{true, kind, core->knows[setter]};
+    Event event{true, kind, core->knows[setter], core->time.at[SCALAR]};
     event.progress.at[setter] = core->time.at[setter];
     return event;
 }
@@ -236,8 +245,10 @@ void learn(Pipe waiter, const Clock& progress) {
 }
 
 void wait_event(Event& event) {
-    if (event.is_set) learn(pipe_of(int(event.kind) % 8), event.progress);
-    event.is_set = false;
+    if (!std::exchange(event.is_set, false)) return;
+    Pipe waiter = pipe_of(int(event.kind) % 8);
+    learn(waiter, event.progress);
+    core->issued_before[waiter] = std::max(core->issued_before[waiter], event.issued);
 }
 
 // Loads that are issued together are waited for once.

@@ -121,7 +121,7 @@ std::vector<Memory> spare_memories;
 
 Memory take_memory() {
     static int64_t made = 0;
-    int64_t bytes = round_up(launch.ub_bytes, BLOCK) + REPEAT_BYTES;
+    int64_t bytes = round_up(launch.physical_ub, BLOCK) + REPEAT_BYTES;
     if (spare_memories.empty()) {
         if (made == MAX_LIVE_CORES)
             refuse("block_dim", {"more than ", MAX_LIVE_CORES, " blocks wait for each other"});

@@ -25,7 +25,10 @@ Lanes lanes_of(const Rule& rule, Span span, int per_repeat) {
     if (!span.is_masked)
         return restore_mask(), Lanes{checked_count(rule, span.count, per_repeat), per_repeat};
     if (span.sets_mask && !rule.whole_repeats) {
-        if (!span.mask.is_bits && !core->counter_mode) within("the mask", span.mask.low, 0, per_repeat);
+        // Kernels pass the mask of 16-bit elements for wider ones, which selects every lane.
+        if (!span.mask.is_bits && !core->counter_mode && span.mask.low > uint64_t(per_repeat))
+            add_fault(launch.from_plan || span.mask.low != 128, "instruction_limit", "the mask",
+                      {"the mask is ", span.mask.low, ", outside 0 to ", per_repeat});
         set_mask(span.mask);
     }
     if (!core->counter_mode) {

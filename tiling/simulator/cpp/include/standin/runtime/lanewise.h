@@ -181,14 +181,14 @@ void library(Site site, const char* name, Ub dst, Operands operands, const Ub* t
 Ub compare_register(Type type) {
     if (core->compare_register == NONE) {
         core->compare_register = core->buffers.size();
-        core->buffers.push_back({"the compare register", launch.ub_bytes, BLOCK, NONE, State::HELD, {}});
+        core->buffers.push_back({"the compare register", launch.physical_ub, BLOCK, NONE, State::HELD, {}});
     }
     return {core->compare_register, 0, type};
 }
 
 uint64_t compare_register_bits() {
     if (!launch.has_values) needs_values();
-    return read_bits(core->ub + launch.ub_bytes, 8);
+    return read_bits(core->ub + launch.physical_ub, 8);
 }
 
 void copy_compare_register(Site site, Ub tensor, bool sets) {

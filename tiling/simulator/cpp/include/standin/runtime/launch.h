@@ -44,8 +44,8 @@ struct Argument {
 struct Launch {
     std::string platform;
     int64_t arch, cores, ub_bytes, has_datacopypad, block_dim, tiling_key, traced_core, time_limit_ms;
-    int64_t auto_sync, has_values, exact_tiling, workspace, user_workspace, task_type;
-    int64_t spacing;
+    int64_t auto_sync, has_values, from_plan, workspace, user_workspace, task_type;
+    int64_t spacing, physical_ub;
     std::vector<Tensor> tensors;
     std::vector<Argument> arguments;
     bool key_asked = false, key_matched = false;
@@ -115,10 +115,13 @@ void read_launch() {
     launch.platform = reader.bytes();
     for (int64_t* value : {&launch.arch, &launch.cores, &launch.ub_bytes, &launch.has_datacopypad,
                            &launch.block_dim, &launch.tiling_key, &launch.traced_core, &launch.time_limit_ms,
-                           &launch.auto_sync, &launch.has_values, &launch.exact_tiling, &launch.workspace,
+                           &launch.auto_sync, &launch.has_values, &launch.from_plan, &launch.workspace,
                            &launch.user_workspace, &launch.task_type}) {
         *value = reader.number();
     }
+    // The platform query of arch 2201 holds back 256 B for messages to the cube cores.
+    launch.physical_ub =
+        launch.arch == 2201 && !launch.from_plan ? round_up(launch.ub_bytes, 512) : launch.ub_bytes;
     int64_t count = reader.number();
     launch.spacing = GM_BYTES / count >> 21 << 21;
     for (int64_t i = 0; i < count; ++i)
@@ -175,7 +178,7 @@ void struct_argument(int index, void* into, size_t size) {
         refuse("args", {given.name, " is a struct; give a mapping of its fields, or its bytes"});
     const Tensor& tensor = launch.tensors[given.tensors[0]];
     if (round_up(size, 8) != round_up(tensor.bytes, 8)) {
-        refuse(launch.exact_tiling ? "struct" : "args",
+        refuse(launch.from_plan ? "struct" : "args",
                {given.name, " is a struct of ", size, " B, but is given ", tensor.bytes, " B"});
     }
     memcpy(into, tensor.data, size);

@@ -26,6 +26,10 @@ int place_of_code(void* const* frame) {
     return place_number(key, place);
 }
 
+__attribute__((noinline)) Site caller() {
+    return Site("", -place_of_code(static_cast<void* const*>(__builtin_frame_address(0))));
+}
+
 // A stray access is logged, and then needs memory to land in.
 void map_stray(const void* address, int64_t size) {
     uintptr_t page = sysconf(_SC_PAGESIZE);

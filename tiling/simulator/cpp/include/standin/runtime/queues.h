@@ -12,8 +12,8 @@ void check_buffers() {
     begin(core->last_init, "InitBuffer");
     core->loop = NONE;
     if (int64_t excess = core->allocated - launch.ub_bytes; excess > 0) {
-        fault("ub_overflow", "",
-              {"the buffers take ", core->allocated, " B, and UB has ", launch.ub_bytes, " B"}, excess);
+        add_fault(core->allocated > launch.physical_ub, "ub_overflow", "",
+                  {"the buffers take ", core->allocated, " B, and UB has ", launch.ub_bytes, " B"}, excess);
     }
     int total = 0, in = 0, out = 0, most = rules_for(launch.arch).queue_buffers;
     for (size_t i = core->first_live_queue; i < core->queues.size(); ++i) {
@@ -40,7 +40,7 @@ void reset_pipe() {
         for (int i = queue.first; queue.depth != NONE && i < queue.first + queue.count; ++i) {
             if (const Buffer& buffer = core->buffers[i]; buffer.state != State::FREE) {
                 core->place = buffer.taken_at;
-                warn("queue", buffer.name, {"a buffer of ", buffer.name, " is never freed"});
+                doubt("queue", buffer.name, {"a buffer of ", buffer.name, " is never freed"});
                 break;
             }
         }
@@ -79,7 +79,7 @@ int init_buffer(Site site, int pool, HardEvent route, int depth, int count, uint
     int64_t size = int32_t(bytes) > 0 ? round_up(bytes, BLOCK) : 0;
     // Kernels ask for 0 B where a shape has no use for the buffer.
     if (!size || !count)
-        add_fault(bytes && count, "bad_count", name,
+        add_fault((bytes && count) || launch.from_plan, "bad_count", name,
                   {name, " is given ", count, " x ", int32_t(bytes), " B"});
     trace({name, ", ", count, " x ", size, " B at ", core->allocated});
     if (core->buffers.size() >> 20)
@@ -258,7 +258,7 @@ int take_event(Site site, HardEvent kind, bool keep) {
 
 void release_event(HardEvent kind, int id) { core->taken_flags[int(kind)] &= ~(1 << (id & 7)); }
 
-Event& flag_at(Site site, const char* instruction, HardEvent kind, int id) {
+std::vector<Event>& flag_at(Site site, const char* instruction, HardEvent kind, int id) {
     begin(site, instruction);
     trace({spell(kind), ", id ", id});
     within("the event id", id, 0, rules_for(launch.arch).queue_buffers - 1);
@@ -266,31 +266,32 @@ Event& flag_at(Site site, const char* instruction, HardEvent kind, int id) {
 }
 
 void set_flag(Site site, HardEvent kind, int id) {
-    Event& flag = flag_at(site, "SetFlag", kind, id);
-    if (flag.is_set)
-        fault("queue", spell(kind), {"flag ", id, " of ", spell(kind), " is set twice with no wait between"});
-    flag = set_event(kind), core->flag_places[int(kind)] = core->place;
+    std::vector<Event>& flag = flag_at(site, "SetFlag", kind, id);
+    if (!flag.empty())
+        doubt("queue", spell(kind), {"flag ", id, " of ", spell(kind), " is set twice with no wait between"});
+    flag.push_back(set_event(kind)), core->flag_places[int(kind)] = core->place;
     if (id > 0 && kind == HardEvent::MTE2_V)
         most_buffers = std::max(most_buffers, 2);  // buffers that take turns
 }
 
 void wait_flag(Site site, HardEvent kind, int id) {
-    Event& flag = flag_at(site, "WaitFlag", kind, id);
-    if (!flag.is_set) {
+    std::vector<Event>& flag = flag_at(site, "WaitFlag", kind, id);
+    if (flag.empty()) {
         fault("queue", spell(kind),
               {"flag ", id, " of ", spell(kind), " is not set, so the core would wait forever"});
         halt();
     }
     if (pipe_of(int(kind) / 8) == MTE2) await_loads();
-    wait_event(flag);
+    wait_event(flag.front());
+    flag.erase(flag.begin());
 }
 
 void check_flags() {
     for (auto& flags : core->flags) {
-        for (const Event& flag : flags) {
-            if (!flag.is_set) continue;
-            begin(core->flag_places[int(flag.kind)], "SetFlag");
-            fault("queue", spell(flag.kind), {"a flag of ", spell(flag.kind), " is never waited for"});
+        for (const std::vector<Event>& flag : flags) {
+            if (flag.empty()) continue;
+            begin(core->flag_places[int(flag[0].kind)], "SetFlag");
+            fault("queue", spell(flag[0].kind), {"a flag of ", spell(flag[0].kind), " is never waited for"});
         }
     }
 }

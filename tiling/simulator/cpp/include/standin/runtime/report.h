@@ -91,7 +91,9 @@ int place_number(uint64_t key, const Place& place) {
     return found->second;
 }
 
+// A negative line is the number of a place already.
 int place_of(Site site) {
+    if (site.line < 0) return -site.line;
     return site.line ? place_number(uintptr_t(site.file) * 1000003 + site.line, {site.file, site.line}) : 0;
 }
 

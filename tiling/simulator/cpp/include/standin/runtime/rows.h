@@ -227,8 +227,10 @@ int64_t quantise(Call call) {
 // Each row of the result is padded to whole blocks.
 int64_t dequantise(Call call) {
     int64_t pitch = round_up(call[1], call.per_block(0));
-    Values in = call.in(1, call[0] * call[1]), scales = call.in(2, call[2]), out = call.out(0, call[0] * pitch);
-    for (int64_t i = 0; call[2] && i < call[0] * call[1]; ++i) out.set(i / call[1] * pitch + i % call[1], in[i] * scales[i % call[1] % call[2]]);
+    Values in = call.in(1, call[0] * call[1]), scales = call.in(2, call[2]),
+           out = call.out(0, call[0] * pitch);
+    for (int64_t i = 0; call[2] && i < call[0] * call[1]; ++i)
+        out.set(i / call[1] * pitch + i % call[1], in[i] * scales[i % call[1] % call[2]]);
     return call[0] * call[1];
 }
 

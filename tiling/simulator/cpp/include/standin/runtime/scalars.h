@@ -168,14 +168,14 @@ void read_tiling(Site site, void* into, const void* from, size_t size) {
     begin(site, "GET_TILING_DATA");
     if (at.tensor == NONE || launch.tensors[at.tensor].role != TILING || at.offset < 0 ||
         at.offset + size > TILING_BYTES) {
-        if (launch.exact_tiling)
+        if (launch.from_plan)
             refuse("source",
                    {spell(site), " reads tiling data from an address that is not the entry's last argument"});
         refuse("args", {spell(site),
                         " reads tiling data from a parameter that is given neither bytes nor a mapping"});
     }
     int64_t given = launch.tensors[at.tensor].bytes - at.offset;
-    if (launch.exact_tiling && round_up(size, 8) != round_up(given, 8)) {
+    if (launch.from_plan && round_up(size, 8) != round_up(given, 8)) {
         refuse("struct", {spell(site), " reads a tiling struct of ", size, " B, but the plan's has ", given,
                           " B; plan with the kernel's own header as `struct`"});
     }

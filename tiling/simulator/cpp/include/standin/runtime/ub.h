@@ -13,20 +13,20 @@ Buffer& held(Ub at) {
     Buffer& buffer = core->buffers[at.buffer];
     if (buffer.loop != NONE) core->loop = buffer.loop;
     if (buffer.state != State::HELD) {
-        add_fault(buffer.state == State::FREE, "queue", buffer.name,
-                  {"a tensor of ", buffer.name, " is used while it is ",
-                   buffer.state == State::FREE ? "free" : "queued"});
+        doubt("queue", buffer.name,
+              {"a tensor of ", buffer.name, " is used while it is ",
+               buffer.state == State::FREE ? "free" : "queued"});
     }
     return buffer;
 }
 
 // Whether an access needs an event or a barrier after an earlier one, where one of the two writes. The
-// scalar unit has its value before it issues anything else. Pipe V starts its instructions in order, so only
-// a read can overtake a write; the 950 orders that too.
+// scalar unit has its value before it issues anything else. Pipe V starts its instructions in order, so
+// nothing overtakes a read; the 950 orders all of pipe V.
 bool needs_order(Pipe pipe, bool writes, int other, bool wrote) {
     if (other == SCALAR) return pipe != SCALAR && wrote && !launch.auto_sync;
     if (pipe != other) return true;
-    return pipe == V ? !launch.auto_sync && !writes && launch.arch != 3510 : pipe == MTE2;
+    return pipe == V ? !launch.auto_sync && wrote && launch.arch != 3510 : pipe == MTE2;
 }
 
 // One instruction's access to one operand. `start` is its address in UB, or NONE if it would leave UB or the
@@ -38,12 +38,12 @@ public:
         const std::string& name = buffer_.name;
         int64_t low = buffer_.start + at.offset;
         bool in_ub =
-            low >= 0 && low + bytes <= launch.ub_bytes + (at.buffer == core->compare_register) * BLOCK;
+            low >= 0 && low + bytes <= launch.physical_ub + (at.buffer == core->compare_register) * BLOCK;
         if (at.offset < 0 || at.offset + bytes > buffer_.bytes) {
             // Kernels round a count up to whole repeats, and never use the surplus lanes.
             bool is_surplus = pipe == V && !writes && in_ub && at.offset >= 0 &&
                               at.offset + bytes - buffer_.bytes < REPEAT_BYTES;
-            add_fault(!is_surplus, "tile_overflow", name,
+            add_fault(!is_surplus || launch.from_plan, "tile_overflow", name,
                       {bytes, " B at offset ", at.offset, " do not fit ", name, ", a buffer of ",
                        buffer_.bytes, " B"},
                       at.offset < 0 ? -at.offset : at.offset + bytes - buffer_.bytes);
@@ -59,7 +59,7 @@ public:
     // Records the use of a part, and reports an earlier one that nothing orders. Beyond its buffer an
     // access is a tile_overflow already.
     Region& touch(int64_t from, int64_t size) {
-        if (start == NONE || start >= launch.ub_bytes) return *this;
+        if (start == NONE || start >= launch.physical_ub) return *this;
         int64_t low = start + from, high = std::min(low + size, buffer_.start + buffer_.bytes);
         uint32_t now = core->time.at[pipe_];
         const uint32_t* known = core->knows[pipe_].at;
@@ -94,7 +94,13 @@ private:
         if (raced_[other][wrote] || !needs_order(pipe_, writes_, other, wrote)) return;
         // Under auto-sync the compiler makes the scalar unit wait, and all later calls with it.
         if (pipe_ == SCALAR && launch.auto_sync) return learn(SCALAR, set_event(other).progress);
-        race(buffer_.name, pipe_, writes_, other, wrote, then);
+        // The vendor's kernels count on any later event to cover a scalar store, and often on pipe V to keep
+        // two writes in order.
+        bool is_likely_done =
+            other == SCALAR ? then <= core->issued_before[pipe_] : pipe_ == V && other == V && writes_;
+        if (!is_likely_done || other != V || !core->has_raced)
+            race(buffer_.name, pipe_, writes_, other, wrote, then, !is_likely_done);
+        core->has_raced = true;
         raced_[other][wrote] = true;
     }
 
@@ -108,7 +114,7 @@ Region vector_region(Ub at, int64_t bytes, bool writes) {
 }
 
 void poison(int64_t start, int64_t bytes) {
-    if ((bytes = std::min(bytes, launch.ub_bytes - start)) <= 0 || !launch.has_values) return;
+    if ((bytes = std::min(bytes, launch.physical_ub - start)) <= 0 || !launch.has_values) return;
     memset(core->ub + start, POISON, bytes);
     memset(core->unset + start, 0xff, bytes);
 }

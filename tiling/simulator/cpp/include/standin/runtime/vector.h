@@ -54,11 +54,15 @@ bool issue(const Rule& rule, Ub dst, int64_t count, int64_t cycles) {
     if (count <= 0) return false;
     enqueue(V), charge(VECTOR_CYCLES, cycles * rule.steps);
     if (int64_t scratch = rules_for(launch.arch).scratch_address; rule.scratch && core->allocated > scratch) {
-        fault("ub_overflow", "scratch",
+        doubt("ub_overflow", "scratch",
               {rule.name, " uses the ", SCRATCH_BYTES, " B of UB from ", scratch, ", and the buffers reach ",
                core->allocated},
               core->allocated - scratch);
-        poison(scratch, SCRATCH_BYTES);
+        // The code of arch 2201 keeps up to 32 words there (kernel_operator_vec_cmpsel_impl.h).
+        if (launch.from_plan) poison(scratch, SCRATCH_BYTES);
+        else if (launch.has_values)
+            clobber(scratch, std::min<int64_t>(launch.arch == 2201 ? 4 * BLOCK : SCRATCH_BYTES,
+                                               launch.physical_ub - scratch));
     }
     return true;
 }
@@ -77,7 +81,8 @@ void check_overlap(const Rule& rule, const Region& source, const Region& target)
         (rule.in_place && source.start == target.start && target.bytes <= source.bytes))
         return;
     bool stays_behind =
-        target.start <= source.start && (target.bytes <= source.bytes || target.bytes <= REPEAT_BYTES);
+        target.start <= source.start &&
+        (target.start + target.bytes <= source.start + source.bytes || target.bytes <= REPEAT_BYTES);
     add_fault(
         !stays_behind || !(rule.in_place || rule.is_library), "aliasing", "overlap",
         {"the result overlaps an operand, which ", rule.name,
