@@ -106,8 +106,10 @@ ONE_CORE = {
         "tile_overflow tile_overflow:warning"
     ),
     "Duplicate(b, 0.f, 8); Abs(b, a, 8);": "race:warning",
-    "a(0) = 1; SetFlag<HardEvent::V_MTE3>(0); WaitFlag<HardEvent::V_MTE3>(0); DataCopy(Y, a, 8);": "race:warning",
-    "for (int i : {0, 1}) SetFlag<HardEvent::V_S>(0); for (int i : {0, 1}) WaitFlag<HardEvent::V_S>(0);": "queue:warning",
+    "a(0) = 1; SetFlag<HardEvent::V_MTE3>(0); WaitFlag<HardEvent::V_MTE3>(0);"
+    "DataCopy(Y, a, 8);": "race:warning",
+    "for (int i : {0, 1}) SetFlag<HardEvent::V_S>(0);"
+    "for (int i : {0, 1}) WaitFlag<HardEvent::V_S>(0);": "queue:warning",
     "pipe.InitBuffer(first, 196608 - 32768);": "ub_overflow:warning",
     "pipe.InitBuffer(first, 196609 - 32768);": "ub_overflow",
     "SetMaskCount();": "state:warning",

@@ -198,10 +198,10 @@ namespace AscendC {
     } \
     template <class T, bool hasIndices = false, bool hasFinished = false, auto...> \
     void TopK(standin::Local<T> values, standin::Local<int32_t> indices, standin::Local<T> src, \
-              standin::Local<int32_t> labels, standin::Local<bool>, __VA_ARGS__ int32_t k, const TopkTiling&, \
+              standin::Local<int32_t> labels, standin::Local<bool> finished, __VA_ARGS__ int32_t k, const TopkTiling&, \
               const TopKInfo& p, bool largest = true, STANDIN_SITE) { \
-        if (hasFinished) standin::not_modelled(site, "TopK with finished rows"); \
-        standin::composite(site, "TopK", {values.at, indices.at, src.at, hasIndices ? labels.at : standin::Ub()}, \
+        standin::composite(site, "TopK", {values.at, indices.at, src.at, hasIndices ? labels.at : standin::Ub(), \
+                           hasFinished ? finished.at : standin::Ub()}, \
                            {1.0 * p.outter, 1.0 * p.inner, 1.0 * p.n, 1.0 * k, 1.0 * largest}); \
     }
 

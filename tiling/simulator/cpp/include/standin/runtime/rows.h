@@ -168,7 +168,8 @@ int64_t cumulate(Call call) {
     return total;
 }
 
-// Each row of the results is padded to whole blocks. Of equal values, the first wins.
+// Each row of the results is padded to whole blocks. Of equal values, the first wins. A finished
+// row gets the index n.
 int64_t top_k(Call call) {
     int64_t k = call[3], pitch = round_up(k, call.per_block(0)), index_pitch = round_up(k, call.per_block(1));
     if (!within("k", k, 1, call[2])) return 0;
@@ -184,7 +185,10 @@ int64_t top_k(Call call) {
             for (int64_t i = 0; i < call[2]; ++i)
                 best = !taken[i] && (best == NONE || key(i) > key(best)) ? i : best;
             taken[best] = true, values.copy(row * pitch + rank, in, first + best);
-            indices.set(row * index_pitch + rank, call.has(3) ? call.in(3, best + 1)[best] : best);
+            bool is_finished = call.has(4) && call.in(4, row + 1)[row];
+            indices.set(row * index_pitch + rank, is_finished   ? call[2]
+                                                  : call.has(3) ? call.in(3, best + 1)[best]
+                                                                : best);
         }
     }
     return call[0] * call[1];
