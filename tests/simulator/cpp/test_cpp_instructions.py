@@ -225,7 +225,9 @@ BY_HAND = {
     "SwiGLU(O, P, Q, 2.f, 64);": lambda p, q: (p * q / (1 + np.exp(-2 * q)))[:64],
     "DataCopy(O, Q, 64); FusedMulAdd(O, P, P, 64);": lambda p, q: (q * p + p)[:64],
     "O.SetSize(16); O = P - Q;": lambda p, q: (p - q)[:16],
-    "SoftMax(O, P, {}, {3, 8, 3, 8});": lambda p, q: (e := np.exp(p[:24].reshape(3, 8))) / e.sum(1)[:, None],
+    "SoftMax(O, P, r, {}, {3, 8, 3, 8});": lambda p, q: (
+        (e := np.exp(p[:24].reshape(3, 8))) / e.sum(1)[:, None]
+    ),
     "RmsNorm(O, P, Q, 0.5f, {1, 3, 8, 8});": (
         lambda p, q: (x := p[:24].reshape(3, 8)) / np.sqrt((x * x).mean(1)[:, None] + 0.5) * q[:8]
     ),

@@ -245,6 +245,6 @@ def test_the_command(tmp_path):
     args += " tiling:flag=1,inner.sizes=7,1000,total=20000"
     words = f"run {tmp_path}/k.cpp --block-dim 1 " + " ".join(f"--arg {each}" for each in args.split())
     status, output, _ = command(f"{words} --save {tmp_path}/y.npy --save {tmp_path}/z.npy")
-    assert (status, np.load(tmp_path / "y.npy")[0], "k.cpp:9" in output) == (0, 21242, True)
+    assert (status, np.load(tmp_path / "y.npy")[0], "k.cpp:8" in output) == (0, 21242, True)
     status, _, error = command(f"{words} --arg big")
     assert (status, "cannot read 'big'" in error) == (2, True)

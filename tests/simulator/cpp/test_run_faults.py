@@ -102,8 +102,8 @@ ONE_CORE = {
     "Duplicate(b, 1.f, 64); all(); Tanh(b[64], b, a.ReinterpretCast<uint8_t>(), 64); store();": "aliasing",
     "Abs(a[64], a, 64, 2, {});": "aliasing",
     "Add(a, a, a[128], 64, 2, {});": "",
-    "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const int&) = Sqrt; f(b, a, 4097);": (
-        "tile_overflow tile_overflow:warning"
+    "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const int&) = Sqrt; f(b[8], a, 4096);": (
+        "tile_overflow"
     ),
     "Duplicate(b, 0.f, 8); Abs(b, a, 8);": "race:warning",
     "a(0) = 1; SetFlag<HardEvent::V_MTE3>(0); WaitFlag<HardEvent::V_MTE3>(0);"

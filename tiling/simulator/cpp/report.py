@@ -83,7 +83,7 @@ class Report:
         def name(match: re.Match[str]) -> str:
             site = self._places[int(match[2])]
             known = self._buffer_names.get(f"{site.file}:{site.line}")
-            return str(site) if match[1] == "at" else known or f"a buffer of {site}"
+            return str(site) if match[1] == "at" else known or f"the buffer made at {site}"
 
         return re.sub(r"<(at|buffer) (\d+)>", name, text)
 

@@ -93,6 +93,22 @@ void DataCopyPad(standin::Global<T> dst, standin::Local<T> src, const DataCopyPa
     standin::store(site, dst.at, src.at, standin::padded_store(p, mode));
 }
 
+// The vendor's operators call these insides of DataCopyPad, to copy a type as another.
+template <class T>
+void DataCopyPadGm2UBImpl(T* dst, T* src, const DataCopyExtParams& p, const DataCopyPadExtParams<T>& pad,
+                          STANDIN_SITE) {
+    GlobalTensor<T> from;
+    from.SetGlobalBuffer(src);
+    DataCopyPad(LocalTensor<T>(standin::ub_at(site, uint64_t(dst), {}), 0), from, p, pad, site);
+}
+
+template <class T>
+void DataCopyPadUB2GMImpl(T* dst, T* src, const DataCopyExtParams& p, STANDIN_SITE) {
+    GlobalTensor<T> to;
+    to.SetGlobalBuffer(dst);
+    DataCopyPad(to, LocalTensor<T>(standin::ub_at(site, uint64_t(src), {}), 0), p, site);
+}
+
 template <class T, bool isSetMask = true>
 void Copy(standin::Local<T> dst, standin::Local<T> src, standin::Mask mask, standin::Byte repeats,
           const CopyRepeatParams& p, STANDIN_SITE) {
