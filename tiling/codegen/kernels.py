@@ -66,6 +66,7 @@ class KernelClass:
     members: list[str]
     helpers: list[str]
     task_type: str | None
+    has_tiling_macros: bool
 
     @cached_property
     def digest(self) -> str:
@@ -116,6 +117,10 @@ class _Printer(Statements):
             if tensor not in self.views:
                 continue
             used.append(name := "workspace" if tensor.role == "workspace" else tensor.name)
+            if tensor.parts and self.platform.arch in hardware.NO_LIST_DESCRIPTOR:
+                init.append(f"{name}List = {name};")
+                members.append(f"GM_ADDR {name}List;")
+                continue
             if tensor.parts:
                 init.append(f"{name}List.Init(reinterpret_cast<__gm__ void*>({name}));")
                 members.append(f"ListTensorDesc {name}List;")
@@ -136,8 +141,19 @@ class _Printer(Statements):
         helpers = [helper for helper in _HELPERS if helper in needed]
         task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
         chosen = task_type if self.platform.arch in hardware.SPLIT_CORES else None
+        has_macros = self.platform.arch not in hardware.NO_TILING_MACROS
+        helpers += [] if has_macros else ["ReadTiling"]
         return KernelClass(
-            program.struct.fields, arguments, used, init, process, methods, members, helpers, chosen
+            program.struct.fields,
+            arguments,
+            used,
+            init,
+            process,
+            methods,
+            members,
+            helpers,
+            chosen,
+            has_macros,
         )
 
     def _process(self) -> list[list[str]]:
@@ -169,7 +185,7 @@ class _Printer(Statements):
                     return [f"PipeBarrier<PIPE_{setter if setter == waiter else 'ALL'}>();"]
                 return [f"Await<HardEvent::{setter}_{waiter}>();"]
             case ir.Require(condition, code, text):
-                line = f'ascendc_assert({self.condition(condition).code}, "[{code}] {plain(text)}\\n");'
+                line = f'assert({self.condition(condition).code}, "[{code}] {plain(text)}\\n");'
                 # Arch 1001 cannot assert on the device.
                 return ["#ifdef ASCENDC_CPU_DEBUG", line, "#endif"] if self.platform.arch == 1001 else [line]
             case ir.GetValue(name, src):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tiling.codegen.names import tag
 from tiling.codegen.statements import scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, INT64, DType, dtype_of
-from tiling.kernel import repeats
+from tiling.kernel import hardware, repeats
 from tiling.kernel.instructions import (
     BLOCK_BYTES,
     INSTRUCTIONS,
@@ -68,7 +68,7 @@ def routines(call: Call, arch: int) -> list[Routine]:
         return [_reducing(call, arch)]
     if result in ("spread", "transposed"):
         return [_rearranging(call)]
-    counted = _lanewise(call)
+    counted = _lanewise(call, arch)
     return [_repeating(call, counted), counted] if call.repeat else [counted]
 
 
@@ -104,6 +104,9 @@ def _reducing(call: Call, arch: int) -> Routine:
     source = f"src + (r * strides[1] + i / {block} * blockStrides[1]) * {BLOCK_BYTES}"
     neutral, place = _number(repeats.neutral(call.name, dtype)), f"dst, r * strides[0] * {results} + i"
     filling = ("    } else {", f"        {store}({place}, {_number(empty)});") if empty is not None else ()
+    node, result = spelling(entry.c, None, dtype), f"{load}(tree, i)"
+    if saturates := hardware.saturates(call, arch):
+        node, result = f"FiniteHalf({node})" if entry.ufunc == "add" else node, f"FiniteHalf({result})"
     repeat = (
         f"unsigned char tree[{REPEAT_BYTES}];",
         f"for (int64_t i = 0; i < {lanes}; ++i) {{",
@@ -112,18 +115,18 @@ def _reducing(call: Call, arch: int) -> Routine:
         f"for (int64_t count = {lanes // 2}; count >= {results}; count /= 2) {{",
         "    for (int64_t i = 0; i < count; ++i) {",
         f"        const {ctype} a = {load}(tree, 2 * i), b = {load}(tree, 2 * i + 1);",
-        f"        {store}(tree, i, {spelling(entry.c, None, dtype)});",
+        f"        {store}(tree, i, {node});",
         "    }",
         "}",
         f"for (int64_t i = 0; i < {results}; ++i) {{",
         f"    if (i * {block} < mask) {{",
-        f"        {store}({place}, {load}(tree, i));",
+        f"        {store}({place}, {result});",
         *filling,
         "    }",
         "}",
     )
     body = ("for (int64_t r = 0; r < times && mask > 0; ++r) {", *(f"    {line}" for line in repeat), "}")
-    return Routine(f"{call.name}_{tag(dtype)}" + f"_{arch}" * bool(filling), _ONE_SOURCE, body)
+    return Routine(f"{call.name}_{tag(dtype)}" + f"_{arch}" * bool(filling or saturates), _ONE_SOURCE, body)
 
 
 def _rearranging(call: Call) -> Routine:
@@ -150,7 +153,7 @@ def _rearranging(call: Call) -> Routine:
     return Routine(f"{call.name}_b{8 * size}", _ONE_SOURCE, body)
 
 
-def _lanewise(call: Call) -> Routine:
+def _lanewise(call: Call, arch: int) -> Routine:
     entry, dtype = INSTRUCTIONS[call.name], call.dtype
     # Data that is only moved goes as its bits, so that a NaN keeps them.
     bits = dtype_of(f"u{8 * dtype.itemsize}") if entry.moves else None
@@ -180,6 +183,8 @@ def _lanewise(call: Call) -> Routine:
         size=dtype.itemsize,
         convert=_converted(dtype, call.dst.dtype, call.mode),
     )
+    if saturates := hardware.saturates(call, arch):
+        value = f"FiniteHalf({value})"
     store = f"Store_{'bit' if entry.result == 'bits' else tag(bits or call.dst.dtype)}(dst, i, {value});"
     body = (
         *before,
@@ -190,4 +195,5 @@ def _lanewise(call: Call) -> Routine:
     kinds = [tag(dtype), *[tag(call.dst.dtype)] * (entry.result != "bits" and call.dst.dtype != dtype)]
     kinds += [call.mode.lower()] if call.mode else []
     kinds += ["scalar"] * (entry.operands[-1] == "lanes" and not isinstance(call.args[-1], Ref))
+    kinds += ["finite"] * saturates
     return Routine("_".join([call.name, *kinds]), ", ".join([*parameters, "int64_t count"]), body)

@@ -32,8 +32,11 @@ SCRATCH_BYTES = 8192
 # InitBuffer does not avoid the framework's scratch (kernel_utils_constants.h, TMP_UB_OFFSET).
 SCRATCH_ADDRESS = {1001: 253952, 2002: 253952, 2201: 188416, 3002: 253952, 3510: 253952}
 NO_FLAG_PAIRS = (3002,)
-# These have no mode that keeps inf and NaN (torch_npu's page on INF_NAN_MODE_ENABLE).
-SATURATING: tuple[int, ...] = ()
+# These have no mode that keeps inf and NaN (torch_npu's page on INF_NAN_MODE_ENABLE). The boundary-value
+# appendix describes saturation for float16 alone.
+SATURATING = (1001, 2002, 3002)
+NO_LIST_DESCRIPTOR = (1001, 3002)  # ListTensorDesc
+NO_TILING_MACROS = (1001,)  # REGISTER_TILING_DEFAULT and GET_TILING_DATA
 # These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
 SPLIT_CORES = (2201, 3510)
 
@@ -55,6 +58,10 @@ def saturates(call: Call, arch: int) -> bool:
     """Whether a result of inf becomes the largest finite number, and one of NaN becomes 0."""
     computes = not INSTRUCTIONS[call.name].moves and call.name != "Duplicate"
     return arch in SATURATING and call.dst.dtype == FLOAT16 and computes
+
+
+def saturating(program: Program, platform: Platform) -> bool:
+    return any(isinstance(each, Call) and saturates(each, platform.arch) for each in program.statements())
 
 
 def gather_reach(arch: int, itemsize: int) -> int:

@@ -72,6 +72,14 @@ def close(expected: Any, actual: Any) -> Verdict:
     )
 
 
+def within_float16(verdict: Verdict, actual: Any) -> Verdict:
+    """For a chip that saturates: where the reference is inf or NaN, any finite float16 will do."""
+    if actual.dtype != np.float16:
+        return verdict
+    excused = ~np.isfinite(np.asarray(verdict.expected).astype(np.float16)) & np.isfinite(actual)
+    return Verdict(verdict.expected, verdict.wrong & ~excused)
+
+
 def mismatch(verdict: Verdict, actual: Any, number: int, at: tuple[int, int, int] | None) -> Finding:
     wrong = np.asarray(verdict.wrong)
     count, index = int(wrong.sum()), int(wrong.argmax())

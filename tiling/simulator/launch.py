@@ -29,6 +29,7 @@ class Launch:
     time_limit: float | None = None  # seconds
     trace: int | None = None  # the core whose instructions to list
     auto_sync: bool = True  # the compiler orders pipe V with itself, and the scalar unit with every pipe
+    lists: tuple[str, ...] = ()  # the parameters that are known to be tensor lists, even of one tensor
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from tiling.core.frozen import thaw
 from tiling.core.shapes import TensorSpec, tensors_of
 from tiling.cost import Estimate, estimate
 from tiling.flat.rules import launch_findings
+from tiling.kernel import hardware
 from tiling.ops.refusals import check_chip
 from tiling.ops.user_struct import own_fields
 from tiling.plans import Plan
@@ -136,6 +137,7 @@ def simulate(
         else _users_part(whole(workspace_size, "workspace_size", 0, max_bytes), plan),
         time_limit,
         trace,
+        lists=tuple(each.name for each in plan.variant.program.tensors if each.parts and source is None),
     )
     if engine == "cpp":
         from tiling.codegen.entries import kernel_source
@@ -204,6 +206,8 @@ def _mismatches(
             verdicts = plan.variant.verdicts(plan, inputs, outputs)
         else:
             verdicts = list(map(data.close, wanted, outputs))
+        if wanted is None and hardware.saturating(plan.variant.program, plan.platform):
+            verdicts = list(map(data.within_float16, verdicts, outputs))
     found = []
     for index, (verdict, actual) in enumerate(zip(verdicts, outputs, strict=True)):
         if np.any(verdict.wrong):

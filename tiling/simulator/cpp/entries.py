@@ -100,7 +100,11 @@ def bind_launch(entry: Entry, launch: Launch) -> Binding:
     tiling = binding.add_bytes("tiling", launch.tiling_data)
     for name, first, size in spans:
         binding.arguments.append(
-            Argument(name, "list" if size > 1 else "tensor", tuple(range(first, first + size)) or (tiling,))
+            Argument(
+                name,
+                "list" if size > 1 or name in launch.lists else "tensor",
+                tuple(range(first, first + size)) or (tiling,),
+            )
         )
     return binding
 

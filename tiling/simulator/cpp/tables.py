@@ -51,6 +51,8 @@ def _arch_rules(arch: int) -> dict[str, Any]:
     return {
         "arch": arch,
         "queue_buffers": hardware.queue_buffers(arch),
+        "saturates": int(arch in hardware.SATURATING),
+        "narrow_gather_elements": hardware.gather_reach(arch, 1),
         "scratch": hardware.SCRATCH_ADDRESS[arch],
         "equality_only": instructions.EQUALITY_ONLY.get(arch, ()),
         "copies": [

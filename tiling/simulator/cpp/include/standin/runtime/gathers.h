@@ -21,6 +21,8 @@ Region reached(Ub table, const Stream& index, const Lanes& lanes, int64_t base, 
         fault("tile_overflow", "offsets",
               {"an offset of ", highest, " B is outside the ", writes ? "result" : "source", ", a buffer of ",
                room, " B"});
+    if (size <= 2 && !writes && highest < room)
+        within("an offset", highest, 0, rules_for(launch.arch).narrow_gather_elements * size - 1);
     return Region(table, std::min(room, highest + size), V, writes, size);
 }
 
@@ -104,6 +106,7 @@ uint64_t gather_mask(Site site, Ub dst, Ub src, Operand pattern, bool counter, i
     if (pattern.is_scalar && !within("the pattern", pattern.bits, 1, launch.arch == 2002 ? 6 : 7)) return 0;
     int64_t size = size_of(dst.type), lanes = counter ? int32_t(mask) : REPEAT_BYTES / size,
             repeats = p.repeatTimes;
+    if (counter) rule.max_repeats = 0;
     if (counter && launch.arch == 2002) repeats = 1;  // there the mask is the total
     rule.whole_repeats = false;
     if (!issue(rule, dst, checked_count(rule, lanes * repeats, REPEAT_BYTES / size),

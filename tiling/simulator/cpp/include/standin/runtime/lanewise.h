@@ -110,7 +110,8 @@ void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
     const Meaning* meaning = meaning_of(name);
     if (kind == Kind::COMPUTES && result == type && in.size() < 3 && out.is_dense && lanes.is_full()) {
         if (type == Type::float32_ && compute_dense<float>(*meaning, in, out, lanes.total)) return;
-        if (type == Type::float16_ && compute_dense<half>(*meaning, in, out, lanes.total)) return;
+        if (type == Type::float16_ && !rules_for(launch.arch).saturates &&
+            compute_dense<half>(*meaning, in, out, lanes.total)) return;
     }
     std::vector<Cell> cells(lanes.per_repeat);
     for (int64_t repeat = 0, first = 0; first < lanes.total; ++repeat, first += lanes.per_repeat) {
@@ -140,6 +141,7 @@ void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
                 case Kind::COMPARES: cell.bits = compare(AscendC::CMPMODE(mode), type, a.bits, b.bits); break;
                 case Kind::SELECTS: cell = a.bits ? b : c, cell.unset |= spoiled(a.unset); break;
             }
+            if (kind != Kind::MOVES && kind != Kind::SELECTS) cell.bits = saturated(result, cell.bits);
         }
         for (int i = 0; i < count; ++i) {
             if (lanes.has(i)) out.put(repeat, i, cells[i]);

@@ -14,6 +14,7 @@ struct Partial {
 Partial combine(const Meaning& meaning, Type type, Partial a, Partial b) {
     if (a.index == NONE || b.index == NONE) return a.index == NONE ? b : a;
     uint64_t bits = apply(meaning, type, type, a.cell.bits, b.cell.bits) & ~0ull >> (64 - width_of(type));
+    if (strstr(meaning.name, "Sum")) bits = saturated(type, bits);
     return {{bits, spoiled(a.cell.unset | b.cell.unset)}, bits == a.cell.bits ? a.index : b.index};
 }
 
@@ -76,7 +77,7 @@ void reduce(Site site, const char* name, Ub dst, Operand src, Ub work, Span span
     }
     if (to.touch(0, to.bytes).start == NONE || total.index == NONE) return;
     keep_in_registers(total);
-    write(to, 0, size, total.cell);
+    write(to, 0, size, {saturated(type, total.cell.bits), total.cell.unset});
     if (with_index) write(to, size, size, {uint64_t(total.index), total.cell.unset});
     // These forms end on the scalar unit, which waits for pipe V.
     if (in_register || with_index) learn(SCALAR, set_event(V).progress);
@@ -116,6 +117,7 @@ void reduce_parts(Site site, const char* name, Ub dst, int64_t dst_stride, Opera
         total = combine(meaning, type, total, found);
         if (found.index == NONE && !fills) continue;
         if (found.index == NONE) found.cell = {bits_of(type, neutral)};
+        found.cell.bits = saturated(type, found.cell.bits);
         results.push_back({(part / parts * dst_stride * parts + part % parts) * result, found});
         extent = std::max(extent, results.back().first + result);
     }

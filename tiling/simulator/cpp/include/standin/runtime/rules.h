@@ -26,7 +26,8 @@ struct CopyRules {
 
 struct ArchRules {
     int arch, queue_buffers;
-    int64_t scratch_address;
+    int64_t scratch_address, narrow_gather_elements;
+    bool saturates;
     Types equality_only;
     CopyRules plain, padded;
 };

@@ -114,6 +114,12 @@ inline uint64_t spoiled(uint64_t unset) {
     return !unset ? 0 : uint8_t(unset) == CLOBBERED ? 0x0101010101010101ull * CLOBBERED : ~0ull;
 }
 
+// Some archs turn a float16 result of inf into the largest number, and one of NaN into 0.
+inline uint64_t saturated(Type type, uint64_t bits) {
+    if (type != Type::float16_ || (bits & 0x7c00) != 0x7c00 || !rules_for(launch.arch).saturates) return bits;
+    return bits & 0x3ff ? 0 : bits - 1;
+}
+
 // Where a lane lies, in bytes from an operand's start, under the operand's strides.
 inline int64_t strided(int64_t repeat, int64_t lane_bytes, int64_t block_stride, int64_t repeat_stride) {
     return (repeat * repeat_stride + lane_bytes / BLOCK * block_stride) * BLOCK + lane_bytes % BLOCK;

@@ -1,0 +1,104 @@
+"""What single chips do differently, on every engine that can run it."""
+
+import numpy as np
+import pytest
+
+import platform_profiles
+import tiling
+from tests.codegen.test_generate_programs import agree, planned
+from tests.compiler import (
+    needs_compiler,
+    private_cache,  # noqa: F401
+)
+from tests.kernel.test_repeats import kernel
+from tiling.core.dtypes import FLOAT16, FLOAT32, UINT32
+from tiling.core.shapes import TensorSpec
+from tiling.kernel.builder import Builder
+from tiling.kernel.findings import Inspector
+
+pytestmark = needs_compiler
+ENGINES = ("numpy", "cpp")
+
+
+def source_of(plan):
+    return "".join(text for name, text in tiling.generate(plan).items() if name.startswith("op_kernel/"))
+
+
+@pytest.mark.parametrize(
+    ("chip", "results"),
+    [("Ascend910B2", [np.inf, np.nan, np.inf]), ("Ascend310P3", [65504, 0, 35584])],
+)
+def test_float16_saturates_on_the_older_chips(chip, results, tmp_path):
+    calls = [
+        ("Exp", [0, 0], [], 2, 1, (8, 8), (1, 1)),
+        ("WholeReduceSum", [2, 16], [], 4, 1, (1, 8), (1, 1)),
+    ]
+    plan = kernel(FLOAT16, calls, chip)
+    x = np.ones(plan.inputs[0].shape, "float16")
+    x[:2], x[16:20] = [20, np.nan], [60000, 60000, -30000, 100]
+    [(run, _, _)] = agree([plan], [[x]], tmp_path)
+    np.testing.assert_array_equal(run.outputs[0][:3], results)
+
+
+def test_a_saturated_result_is_no_mismatch():
+    x = np.float16([20, 1, np.nan, 0] * 4)
+    for chip in ("Ascend310P3", "Ascend310B1", "Ascend910A"):
+        run = tiling.simulate(tiling.plan("exp", inputs=[x], platform=chip), [x])
+        assert (run.findings, run.outputs[0][[0, 2, 3]].tolist()) == ([], [65504, 0, 1])
+
+
+def codes_everywhere(k, inputs, output):
+    plan = planned(k, inputs, output)
+    runs = [tiling.simulate(plan, compare=False, engine=engine) for engine in ENGINES]
+    static = Inspector(plan.variant.program, plan.platform).findings(plan.values, 1)
+    return [{finding.code for finding in findings} for findings in (static, *(run.findings for run in runs))]
+
+
+@pytest.mark.parametrize(("elements", "codes"), [(2**16, set()), (2**16 + 16, {"instruction_limit"})])
+def test_gather_has_16_bit_indices_on_the_950(elements, codes):
+    k = Builder(platform_profiles.get("Ascend950PR_9599"))
+    x, y = k.tensor("x", "input", FLOAT16), k.tensor("y", "output", FLOAT16)
+    table, offsets = k.buffer("table", 2 * elements, FLOAT16), k.buffer("offsets", 64, UINT32)
+    k.copy(table, x, elements)
+    k.sync("MTE2", "V")
+    k.call("Duplicate", offsets, 2 * (elements - 1), count=16)
+    k.call("Gather", picked := k.buffer("picked", 32, FLOAT16), table, offsets, count=16)
+    k.sync("V", "MTE3")
+    k.copy(y, picked, 16)
+    assert codes_everywhere(k, [TensorSpec((elements,), FLOAT16)], TensorSpec((16,), FLOAT16)) == [codes] * 3
+
+
+@pytest.mark.parametrize(
+    ("mode", "repeats", "codes"),
+    [("normal", 255, set()), ("normal", 256, {"instruction_limit"}), ("counter", 256, set())],
+)
+def test_gather_mask_has_255_repeats_on_the_310p(mode, repeats, codes):
+    k, count = Builder(platform_profiles.get("Ascend310P3")), 32 * repeats
+    x, y = k.tensor("x", "input", FLOAT32), k.tensor("y", "output", FLOAT32)
+    k.copy(pairs := k.buffer("pairs", 8 * count, FLOAT32), x, 2 * count)
+    k.sync("MTE2", "V")
+    k.call("GatherMask", pairs, pairs, count=count, mode=mode)
+    k.sync("V", "MTE3")
+    k.copy(y, pairs, count)
+    assert (
+        codes_everywhere(k, [TensorSpec((2 * count,), FLOAT32)], TensorSpec((count,), FLOAT32)) == [codes] * 3
+    )
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_tensor_list_on_the_310b(count):
+    inputs = [{"shape": [5, 7], "dtype": "float16"}] * count
+    plan = tiling.plan("concat", inputs=inputs, attrs={"axis": 1}, platform="Ascend310B1")
+    assert "ListTensorDesc " not in source_of(plan)
+    assert tiling.simulate(plan, engine="cpp").findings == []
+
+
+def test_the_first_910_reads_its_tiling_without_the_macros():
+    plan = tiling.plan("abs", [4096], "float16", "Ascend910A")
+    assert not any(macro in source_of(plan) for macro in ("REGISTER_TILING", "GET_TILING_DATA_WITH_STRUCT"))
+    assert tiling.simulate(plan, engine="cpp").findings == []
+
+
+def test_checks_use_the_assert_that_cann_8_1_has():
+    source = source_of(tiling.plan("gather", [9, 16], "float32"))
+    assert (" assert(" in source, "ascendc_assert" in source) == (True, False)
