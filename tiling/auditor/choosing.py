@@ -117,7 +117,9 @@ class PatternSearch:
             i for i, group in enumerate(family.pattern.slots) if group and group[0] == patterns.Slot(axes)
         ]
         for index in alike[1:]:
-            for shape in patterns.smaller_shapes(axes)[:3]:
+            for shape in dict.fromkeys([(1,), axes[-1:], axes[:-1] or (1,)]):
+                if shape == axes:
+                    break
                 smaller = self._family(family.pattern.with_shape([index], shape), family.dtypes)
                 if smaller.tiling(point) == tiling and self._no_worse(smaller, family, point):
                     family = smaller
@@ -126,7 +128,10 @@ class PatternSearch:
             weighted = self._family(family.pattern.with_shape(alike[start:], axes[-1:]), family.dtypes)
             if weighted.tiling(point) not in (None, tiling) and self._no_worse(weighted, family, point):
                 codes = {finding.code for finding in self._trials.run(family, point).findings.values()}
-                return [weighted] if "mismatch" in codes else [weighted, self._flattened(family, point)]
+                flat = self._flattened(family, point)
+                if "mismatch" in codes:
+                    return [weighted]
+                return [weighted, family] if flat is family else [flat, weighted]
         return [self._flattened(family, point)]
 
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
@@ -150,11 +155,13 @@ class PatternSearch:
         if (
             len(axes) != 2
             or {*shapes} - {axes, (1,), (), (patterns.LIST_LENGTH,)}
-            or any(slot.values for group in family.pattern.slots for slot in group)
+            or family.pattern.has_values
         ):
             return family
         whole = [i for i, shape in enumerate(shapes) if shape == axes]
-        flat = self._family(patterns.unbounded(family.pattern.with_shape(whole, ("n",)).slots), family.dtypes)
+        flat = self._family(
+            patterns.unbounded(family.pattern.with_shape(whole, ("n",)).slots, is_guess=True), family.dtypes
+        )
         for rows, cols in (point, (3, 1001), (4000, 96)):
             a, b = family.tiling((rows, cols)), flat.tiling((rows * cols,))
             if (a and a.launch_figures()) != (b and b.launch_figures()):

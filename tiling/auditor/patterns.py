@@ -41,6 +41,7 @@ class Slot(NamedTuple):
 class Pattern:
     slots: tuple[tuple[Slot, ...], ...]  # for each input parameter
     bounds: Mapping[str, tuple[int, int]]  # the least and most of each name
+    is_guess: bool = False
 
     def __str__(self) -> str:
         shapes = ([f"[{', '.join(map(str, slot.shape))}]" for slot in group] for group in self.slots)
@@ -94,6 +95,10 @@ class Pattern:
         )
         return replace(self, slots=tuple(groups))
 
+    @property
+    def has_values(self) -> bool:
+        return any(slot.values is not None for group in self.slots for slot in group)
+
     def allows(self, dtypes: Sequence[DType]) -> bool:
         return all(
             slot.dtype in (None, dtype)
@@ -109,7 +114,7 @@ def _constant(size: Size) -> int:
 def given_pattern(inputs: object, definition: Definition) -> Pattern:
     groups = calls.grouped(inputs, definition.inputs, "inputs")
     slots = tuple(tuple(_slot(value, f"inputs[{i}]") for value in group) for i, group in enumerate(groups))
-    return unbounded(slots)
+    return unbounded(slots, is_guess=False)
 
 
 def bounded(patterns: Sequence[Pattern], dims: object) -> list[Pattern]:
@@ -123,9 +128,9 @@ def bounded(patterns: Sequence[Pattern], dims: object) -> list[Pattern]:
     return [replace(each, bounds={name: bounds[name] for name in each.bounds}) for each in patterns]
 
 
-def unbounded(slots: tuple[tuple[Slot, ...], ...]) -> Pattern:
+def unbounded(slots: tuple[tuple[Slot, ...], ...], is_guess: bool) -> Pattern:
     names = (size for group in slots for slot in group for size in slot.shape if isinstance(size, str))
-    return Pattern(slots, dict.fromkeys(names, (0, limits.ELEMENTS)))
+    return Pattern(slots, dict.fromkeys(names, (0, limits.ELEMENTS)), is_guess)
 
 
 def _slot(value: object, argument: str) -> Slot:
@@ -192,7 +197,7 @@ def guesses(definition: Definition, rank: int, with_optional: bool) -> Iterator[
         if {*others} <= {*pick}
     )
     for pick in itertools.islice(picks, _MOST_GUESSES):
-        yield unbounded(tuple(each[k] for each, k in zip(choices, pick, strict=True)))
+        yield unbounded(tuple(each[k] for each, k in zip(choices, pick, strict=True)), is_guess=True)
 
 
 def _choices(parameter: Parameter, axes: tuple[Size, ...], with_optional: bool) -> list[tuple[Slot, ...]]:
@@ -201,7 +206,9 @@ def _choices(parameter: Parameter, axes: tuple[Size, ...], with_optional: bool) 
     rank, count = len(axes), LIST_LENGTH if parameter.is_list else 1
     if parameter.values_read:
         # An axis, a count, a shape, a permutation or paddings.
-        lists = [(rank - 1,), (1,), (0,), axes, tuple(reversed(range(rank))), (1,) * rank, (1,) * 2 * rank]
+        lists = [(rank - 1,), (1,), (0,), tuple(reversed(range(rank))), (1,) * rank, (1,) * 2 * rank, axes]
+        if re.search("shape|size|dims", parameter.name, re.IGNORECASE):
+            lists.insert(0, lists.pop())
         slots = [Slot((len(values),), None, values) for values in lists] + [Slot((), None, (1,))]
         slots += [Slot((rank, 2), None, (1,) * 2 * rank)]
     elif parameter.is_scalar or parameter.is_scalar_list:

@@ -27,6 +27,7 @@ _LEAVE_VALUES = ("race", "state", "aliasing", "block_dim")
 # A core stops at these, so what it then leaves unwritten is a consequence.
 _HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
 _SKIPPED = "CANN's aclnn interface skips a call whose outputs are all empty"
+_GUESSED = "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
 
 
 @dataclass
@@ -44,6 +45,15 @@ def cause_of(finding: Finding) -> Hashable:
     if finding.code in _WITHOUT_PLACE:
         return finding.code, finding.severity
     return finding.code, finding.severity, finding.file, finding.line
+
+
+def _as_warnings(findings: list[Finding], reason: str) -> list[Finding]:
+    return [
+        replace(each, severity="warning", message=f"{each.message}\n{reason}")
+        if each.severity == "error"
+        else each
+        for each in findings
+    ]
 
 
 class Trials:
@@ -116,7 +126,7 @@ class Trials:
         if all(finding.code != "tiling_key" for finding in found):
             self.keys.add(tiling.tiling_key)
         if any(finding.code in _HALTING and finding.severity == "error" for finding in found):
-            found = [finding for finding in found if finding.code != "gap"]
+            found = [finding for finding in found if finding.code not in ("gap", "uninitialized")]
         sound = all(finding.severity != "error" or finding.code in _LEAVE_VALUES for finding in found)
         comparable = sound and has_data and all(point) and self._reference.name is not None
         trial.comparison_skipped = comparable and not compare
@@ -127,9 +137,9 @@ class Trials:
             except NotComparable as reason:
                 self.not_comparable = self.not_comparable or str(reason)
         if empty and not definition.launches_empty:
-            found = [
-                replace(each, severity="warning", message=f"{each.message}\n{_SKIPPED}") for each in found
-            ]
+            found = _as_warnings(found, _SKIPPED)
+        if family.pattern.is_guess and family.pattern.has_values:
+            found = _as_warnings(found, _GUESSED)
         for finding in found:
             trial.findings.setdefault(cause_of(finding), finding)
         return trial
