@@ -242,7 +242,10 @@ def _show_finding(finding: "AuditFinding", with_tiling: bool = True) -> None:
         place, f":{finding.line}" if finding.line else "", ": ", label, f": {first}, for {finding.case}"
     )
     if with_tiling and finding.tiling:
-        figures = {name: value for name, value in finding.tiling.items() if name != "fields"}
+        figures = {name: finding.tiling[name] for name in ("block_dim", "tiling_key")}
+        outputs = [f"{each['dtype']}{each['shape']}" for each in finding.tiling["outputs"]]
+        if not all(output in finding.case for output in outputs):
+            rest.append(f"outputs: {', '.join(outputs)}")
         rest.append(f"tiling: {_assigned(figures)}; {_assigned(finding.tiling['fields'])}".rstrip("; "))
     for text in [*rest, f"run this case: {finding.command}"]:
         render.line("  ", text)

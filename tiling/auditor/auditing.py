@@ -183,7 +183,9 @@ def _finding(operator: Operator, folder: str, fault: Fault, options: list[str]) 
         inputs=inputs,
         attrs=call.attrs,
         case=report.case_text(operator.definition, call),
-        tiling={name: shown[name] for name in ("block_dim", "tiling_key", "fields")} if shown else None,
+        tiling={name: shown[name] for name in ("block_dim", "tiling_key", "fields", "outputs")}
+        if shown
+        else None,
         command=report.command_for(folder, inputs, options),
     )
 

@@ -26,7 +26,7 @@ class AuditFinding(Finding):
     inputs: list[Any] = field(default_factory=list)
     attrs: dict[str, Any] = field(default_factory=dict)
     case: str = ""  # the inputs in words
-    tiling: dict[str, Any] | None = None  # block_dim, tiling_key and fields, unless the host crashed
+    tiling: dict[str, Any] | None = None  # block_dim, tiling_key, fields and outputs, unless the host crashed
     command: str = ""  # runs that case again
 
 

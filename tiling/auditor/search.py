@@ -126,15 +126,15 @@ class Search:
 
     def _doubt(self, cause: Hashable, fault: Fault) -> str | None:
         family, point, code = fault.family, fault.point, fault.finding.code
-        if not family.tiling(point) or code == "mismatch":
+        if not (tiling := family.tiling(point)) or code == "mismatch":
             return None
-        guessed = not family.host.definition.infers_shapes and family in self._usual
+        guessed = not tiling.shapes_inferred and family in self._usual
         if (
             guessed
             and code in ("gap", "past_end")
             and cause in self._trials.run(family, self._usual[family]).findings
         ):
-            return "since the folder has no shape inference, and the outputs were taken to be like the input"
+            return "since the folder does not infer every output's shape, so the input's was taken"
         if not values.has_integers(family.call(point)) or family.nbytes(point) > DATA_BYTES:
             return None
         others = (self._trials.run(family, point, each, compare=False) for each in values.OTHER_FILLINGS)

@@ -45,6 +45,7 @@ class HostTiling:
     call: Call = field(repr=False, compare=False)
     clears_outputs: bool = field(repr=False)  # the host asks for that with SetNeedAtomic
     read_past_rank: bool = field(repr=False)
+    shapes_inferred: bool = field(repr=False)  # all of them, by the folder's own code
 
     @cached_property
     def fields(self) -> dict[str, Any]:
@@ -187,6 +188,7 @@ class Host:
             call,
             reply["clears"],
             reply.get("past_rank", False),
+            reply["inferred"] == len(dtypes),
         )
 
     def _lacking(self, what: str) -> TilingError:

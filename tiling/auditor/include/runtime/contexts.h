@@ -23,6 +23,7 @@ struct Call {
     Tensors inputs, outputs;
     std::vector<const void*> attrs;
     std::list<std::string> storage;  // the bytes of values and attributes
+    std::set<size_t> inferred;  // the outputs that shape inference asked for; the others keep their shapes
     const void* struct_type = nullptr;
     std::string error;  // the first that was logged
 } call;
@@ -101,6 +102,7 @@ STANDIN_INPUT_ANSWERS(TilingContext, const StorageShape*, Shape, &tensor->GetSha
 
 Shape* InferShapeContext::GetOutputShape(size_t index) {
     Tensor* tensor = call.outputs.at(index);
+    if (tensor && call.inferred.insert(index).second) tensor->standin_shape = {};
     return tensor ? &tensor->standin_shape.MutableOriginShape() : nullptr;
 }
 

@@ -107,7 +107,6 @@ const void* read_attribute(std::istream& words) {
 
 bool infer_shapes(const gert::OpImplRegisterV2& functions) {
     gert::InferShapeContext context;
-    for (gert::Tensor& output : call.outputs.present) output.standin_shape = {};
     if (functions.infer_shape(&context) != ge::GRAPH_SUCCESS) return false;
     for (gert::Tensor& output : call.outputs.present) {
         output.standin_shape.MutableStorageShape() = output.GetOriginShape();
@@ -138,6 +137,7 @@ bool tile(const gert::OpImplRegisterV2& functions, std::string& members) {
     for (gert::Tensor& output : call.outputs.present) shapes.push_back(dims_of(output.GetStorageShape()));
     append(members, "\"data\":\"" + hex + '"');
     add(members, "shapes", shapes);
+    add(members, "inferred", call.inferred.size());
     add(members, "block_dim", context.standin_blocks);
     add(members, "key", context.standin_key);
     add(members, "workspace", context.standin_workspaces[0]);
