@@ -8,7 +8,7 @@ from tiling.auditor.definition import AttrValue, Definition
 from tiling.auditor.families import Family
 from tiling.auditor.host.tilings import Answer, Crash, Host, HostTiling, Refusal
 from tiling.auditor.patterns import Pattern, Point
-from tiling.auditor.trials import Trials
+from tiling.auditor.trials import HALTING, Trials
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
 
@@ -83,7 +83,7 @@ class PatternSearch:
         for pattern, answer in self._answers(dtypes, with_optional):
             if isinstance(answer, Refusal):
                 self._refusal = self._refusal or answer
-            elif isinstance(answer, HostTiling) and not answer.read_past_rank:
+            elif isinstance(answer, HostTiling) and answer.block_dim and not answer.read_past_rank:
                 return self._family(pattern, dtypes)
             else:
                 fallbacks.setdefault(isinstance(answer, Crash) + answer.read_past_rank, pattern)
@@ -137,7 +137,8 @@ class PatternSearch:
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
         theirs = self._trials.run(other, point)
         if theirs.obstacle or any(
-            each.code in ("raised", "tiling_key", "ub_overflow") for each in theirs.findings.values()
+            each.code in ("raised", *HALTING) and each.severity == "error"
+            for each in theirs.findings.values()
         ):
             return False  # the kernel stops before it shows what it reads
         ours = self._trials.run(family, point)

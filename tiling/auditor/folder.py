@@ -85,7 +85,7 @@ class Folder:
         folders = [self.path / "op_host", self.path, self.path / "op_kernel", self.path.parent]
         if root := self.repository:
             folders += [root, *root.glob("common/inc*"), *root.glob("common/inc*/op_host")]
-        return folders
+        return folders + [each.path / "op_host" for each in self.dependencies()]
 
     def dependencies(self) -> list["Folder"]:
         """The folders that the build files name, directly or not. They may hold this operator's tiling."""

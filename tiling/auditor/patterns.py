@@ -129,7 +129,10 @@ def bounded(patterns: Sequence[Pattern], dims: object) -> list[Pattern]:
 
 
 def unbounded(slots: tuple[tuple[Slot, ...], ...], is_guess: bool) -> Pattern:
-    names = (size for group in slots for slot in group for size in slot.shape if isinstance(size, str))
+    every = [slot for group in slots for slot in group]
+    sizes = [size for slot in every for size in slot.shape]
+    values = [value for slot in every if isinstance(slot.values, tuple) for value in slot.values]
+    names = (name for name in (*sizes, *values) if isinstance(name, str))
     return Pattern(slots, dict.fromkeys(names, (0, limits.ELEMENTS)), is_guess)
 
 
@@ -193,7 +196,7 @@ def guesses(definition: Definition, rank: int, with_optional: bool) -> Iterator[
     picks = (
         pick
         for others in kinds
-        for pick in itertools.product(*([k for k in (*others, 0) if k < len(each)] for each in choices))
+        for pick in itertools.product(*([k for k in (0, *others) if k < len(each)] for each in choices))
         if {*others} <= {*pick}
     )
     for pick in itertools.islice(picks, _MOST_GUESSES):

@@ -25,7 +25,7 @@ _WITHOUT_PLACE = ("gap", "overlap", "ub_overflow", "block_dim", "mismatch")
 # After any other error, wrong values are a consequence.
 _LEAVE_VALUES = ("race", "state", "aliasing", "block_dim")
 # A core stops at these, so what it then leaves unwritten is a consequence.
-_HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
+HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
 _SKIPPED = "CANN's aclnn interface skips a call whose outputs are all empty"
 _GUESSED = "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
 
@@ -125,7 +125,7 @@ class Trials:
         self.launches += 1
         if all(finding.code != "tiling_key" for finding in found):
             self.keys.add(tiling.tiling_key)
-        if any(finding.code in _HALTING and finding.severity == "error" for finding in found):
+        if any(finding.code in HALTING and finding.severity == "error" for finding in found):
             found = [finding for finding in found if finding.code not in ("gap", "uninitialized")]
         sound = all(finding.severity != "error" or finding.code in _LEAVE_VALUES for finding in found)
         comparable = sound and has_data and all(point) and self._reference.name is not None
