@@ -126,7 +126,7 @@ def test_an_operator_in_place_with_an_index(tmp_path):
     # Only 1 is a valid shift, which the audit cannot know.
     report = tiling.audit(folder, inputs=[{"shape": [1]}, {"shape": [1]}])
     assert report.ok
-    assert any("depends on the values of an integer input" in text for text in report.unchecked)
+    assert any("depends on the values of an integer or scalar input" in text for text in report.unchecked)
     assert not tiling.audit(folder, inputs=[{"shape": [1]}, {"shape": [1], "values": [2]}]).ok
 
 

@@ -9,6 +9,7 @@ from platform_profiles import Platform
 from tiling.auditor import values
 from tiling.auditor.families import Family
 from tiling.auditor.patterns import Point
+from tiling.auditor.report import case_text
 from tiling.auditor.shrinking import shrink
 from tiling.auditor.sizes import Survey
 from tiling.auditor.trials import DATA_BYTES, Trial, Trials
@@ -46,6 +47,7 @@ class Search:
         self._usual: dict[Family, Point] = {}
         self._surveys: dict[Family, Survey] = {}
         self._given_up: set[Family] = set()
+        self._huge_obstacles = 0
         self._doubtful: set[Hashable] = set()
         self.faults: dict[Hashable, Fault] = {}
         self.unchecked: list[str] = []
@@ -65,11 +67,12 @@ class Search:
         trial = self._trials.run(family, point)
         is_huge = family.nbytes(point) > DATA_BYTES
         if trial.obstacle:
-            what = (
-                f"{family.pattern.elements(point):,} elements, on addresses alone"
-                if is_huge
-                else ", ".join(family.dtypes)
-            )
+            self._huge_obstacles += is_huge
+            what = ", ".join(family.dtypes)
+            if is_huge or trial.obstacle.argument == "seconds":
+                what = (
+                    case_text(family.host.definition, family.call(point)) + ", on addresses alone" * is_huge
+                )
             self.unchecked.append(f"{what}: {trial.obstacle.reason.splitlines()[0]}")
         for cause, finding in trial.findings.items():
             fault, known = Fault(finding, family, point), self.faults.get(cause)
@@ -111,7 +114,7 @@ class Search:
     def _huge(self, survey: Survey, sizes: Sequence[int]) -> Iterator[tuple[Family, Point]]:
         family = survey.family
         for elements in sizes:
-            if (point := survey.huge_point(elements)) is None:
+            if self._huge_obstacles >= 2 or (point := survey.huge_point(elements)) is None:
                 continue
             family.ask([point])
             if family.nbytes(point) <= (self._platform.memory_bytes or 2**36):
@@ -135,11 +138,11 @@ class Search:
             and cause in self._trials.run(family, self._usual[family]).findings
         ):
             return "since the folder does not infer every output's shape, so the input's was taken"
-        if not values.has_integers(family.call(point)) or family.nbytes(point) > DATA_BYTES:
+        if not values.has_controls(family.call(point)) or family.nbytes(point) > DATA_BYTES:
             return None
         others = (self._trials.run(family, point, each, compare=False) for each in values.OTHER_FILLINGS)
         if any(cause not in other.findings for other in others):
-            return "since it depends on the values of an integer input; give that input as an array"
+            return "since it depends on the values of an integer or scalar input; give that input as an array"
         return None
 
     def _shrunk(self, cause: Hashable, fault: Fault) -> Fault:

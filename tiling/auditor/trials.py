@@ -19,7 +19,7 @@ from tiling.simulator import KernelStopped, Simulation
 DATA_BYTES = 2**29
 # A run's fixed cost in elements, and how many times the slowest rate so far counts as an endless loop.
 _FIXED_COST, _HANG_FACTOR = 50_000, 30
-_SHORTEST_LIMIT, _LONGEST_LIMIT = 3.0, 20.0
+_SHORTEST_LIMIT, _ADDRESSES_LIMIT, _LONGEST_LIMIT = 3.0, 8.0, 20.0
 # These are about the whole launch, so the line that they happen to name does not tell causes apart.
 _WITHOUT_PLACE = ("gap", "overlap", "ub_overflow", "block_dim", "mismatch")
 # After any other error, wrong values are a consequence.
@@ -147,7 +147,7 @@ class Trials:
     def _time_limit(self, cost: int, has_data: bool) -> tuple[float, bool]:
         """The limit, and whether it is so ample that only an endless loop reaches it."""
         if not has_data:
-            return max(self._seconds / 5, 1.0), False
+            return min(max(self._seconds / 5, _ADDRESSES_LIMIT), max(self.time_left, 1.0)), False
         if self._slowest_rate is None:
             return _LONGEST_LIMIT / 4 * cost / _FIXED_COST, True
         ample = max(_HANG_FACTOR * self._slowest_rate * cost, _SHORTEST_LIMIT)

@@ -1,5 +1,6 @@
 """The values that a case is run on, and the comparison of its outputs with a reference."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -18,8 +19,8 @@ from tiling.plans import Verdict
 from tiling.simulator import data
 
 Arrays = list[list[Array]]  # for each input parameter
-Filling = Literal["usual", "zeros", "ones", "counting"]
-OTHER_FILLINGS: tuple[Filling, ...] = ("zeros", "ones", "counting")
+Filling = Literal["usual", "counting", 0, 1, 2]
+OTHER_FILLINGS: tuple[Filling, ...] = (0, 1, 2, "counting")
 
 _INDEX_NAME = re.compile(r"ind[ei]|idx|(^|_)ids?($|_)|offset|target|label|argmax|seq|len|pos", re.IGNORECASE)
 _SUFFIX = re.compile(r"_?(custom|v\d+)$", re.IGNORECASE)
@@ -28,34 +29,38 @@ _TOLERANCE = {"float16": 4e-3, "bfloat16": 2e-2, "float32": 2e-4, "float64": 1e-
 _FEW_ELEMENTS = 32
 
 
-def has_integers(call: Call) -> bool:
-    return any(t.spec.dtype in (INT32, INT64) and t.values is None for group in call.inputs for t in group)
+def has_controls(call: Call) -> bool:
+    return any(_is_control(tensor, i) for i, group in enumerate(call.inputs) for tensor in group)
+
+
+def _is_control(tensor: Tensor, position: int) -> bool:
+    """Whether an input may steer the kernel, and so have a range that it must keep: an integer or a scalar."""
+    is_scalar = position > 0 and tensor.spec.elements == 1
+    return tensor.values is None and (is_scalar or tensor.spec.dtype in (INT32, INT64))
 
 
 def input_arrays(definition: Definition, call: Call, seed: int, filling: Filling = "usual") -> Arrays:
     """Random values, but zeros in what seems to be an index, since those are in range for any shape."""
     sample = data.sampler(seed)
 
-    def array(tensor: Tensor, is_index: bool) -> Array:
-        dtype, shape = numpy_dtype(tensor.spec.dtype), array_shape(tensor.spec)
+    def array(tensor: Tensor, position: int) -> Array:
+        spec, name = tensor.spec, definition.inputs[position].name
+        dtype, shape = numpy_dtype(spec.dtype), array_shape(spec)
         if tensor.values is not None:
             return np.frombuffer(tensor.values, dtype).reshape(shape)
-        if tensor.spec.dtype in (INT32, INT64) and (is_index or filling != "usual"):
-            if filling == "counting":
-                return np.arange(tensor.spec.elements, dtype=dtype).reshape(shape)
-            return np.full(shape, filling == "ones", dtype)
-        values: Array = sample(tensor.spec)
+        if filling == "counting" and _is_control(tensor, position):
+            return np.arange(math.prod(shape)).astype(dtype).reshape(shape)
+        if filling != "usual" and _is_control(tensor, position):
+            return np.full(shape, filling, dtype)
+        if spec.dtype in (INT32, INT64) and (
+            spec.dtype != call.signature.dtypes[0] or _INDEX_NAME.search(name)
+        ):
+            return np.zeros(shape, dtype)
+        values: Array = sample(spec)
         # A zero could be a divisor.
-        return np.where(values == 0, dtype.type(1), values) if tensor.spec.dtype.is_int else values
+        return np.where(values == 0, dtype.type(1), values) if spec.dtype.is_int else values
 
-    first = call.signature.dtypes[0]
-    return [
-        [
-            array(tensor, tensor.spec.dtype != first or bool(_INDEX_NAME.search(parameter.name)))
-            for tensor in group
-        ]
-        for parameter, group in zip(definition.inputs, call.inputs, strict=True)
-    ]
+    return [[array(tensor, i) for tensor in group] for i, group in enumerate(call.inputs)]
 
 
 class NotComparable(Exception):
