@@ -51,8 +51,8 @@ export function planCard(plan, chosen, time) {
     figures({ block_dim, tiling_key: String(tiling_key), workspace_size, buffering }),
     budget(plan.ub, plan.platform.ub_bytes),
     section("Cores", null, planChart(plan)),
-    section("Estimated time", null, time),
     section("Findings", null, plan.findings.length ? findingList(plan) : el("p.note", {}, "None.")),
+    section("Estimated time", null, time),
     section("Tiling struct", copyButton("Copy fields", () => stringify(plan.fields)), fieldList(plan)),
     section(`Tiling data, ${hex.length / 2} B`, copyButton("Copy hex", () => hex), el("code.hex", {}, words)),
   );
