@@ -16,6 +16,7 @@ from tiling.flat.chart import chart, end_to_end, plain_chart
 from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition
 from tiling.flat.rules import launch_findings
+from tiling.kernel.expr import Scalar, evaluate
 from tiling.kernel.findings import Inspector
 from tiling.kernel.hardware import Allocator, allocator
 from tiling.kernel.program import Program
@@ -64,6 +65,8 @@ class Variant(ABC):
     buffering: int
     unit: str | None = None  # what the partition counts, if not elements
     host: Any = None  # the host function that chose it, if it was traced
+    title = ""  # sets it apart from the host function's other kernels, such as "row in UB"
+    workspace: Scalar = 0  # the kernel's own part, in bytes, over the fields
     has_timings = False  # whether the estimate was fitted to published timings of kernels of this kind
 
     @property
@@ -92,8 +95,7 @@ class Variant(ABC):
         """Judges arrays by a NumPy reference that shares no code with the program."""
 
     def workspace_size(self, plan: Plan) -> int:
-        """The kernel's own part."""
-        return 0
+        return int(evaluate(self.workspace, plan.values))
 
     def schedule(self, plan: Plan) -> dict[str, Any] | None:
         """For a plan that is not flat: its axes and their tiles, and what a big and a small core do."""

@@ -7,6 +7,17 @@ from typing import Any, NamedTuple
 Number = Any
 
 
+class Constant(int):
+    """A figure of a host function that keeps its name in generated C++."""
+
+    name: str
+
+    def __new__(cls, value: int, name: str = "") -> "Constant":
+        constant = super().__new__(cls, value)
+        constant.name = name
+        return constant
+
+
 class Math(NamedTuple):
     minimum: Callable[[Number, Number], Number]
     maximum: Callable[[Number, Number], Number]

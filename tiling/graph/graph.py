@@ -86,6 +86,7 @@ class Graph:
             for index, (dtype, shape) in enumerate(zip(dtypes, sizes.inputs, strict=True))
         ]
         self.params: dict[str, int | float] = {}  # a value is an int if it has met an integer tensor
+        self.input_names: Sequence[str] = ()  # for a generated operator; x0, x1, ... if empty
         self.warnings: list[str] = []
         floats = {dtype for dtype in dtypes if dtype in FLOATS}
         # The type of a result that only numbers and conditions feed, such as where(x0 > 0, 1.0, -1.0).

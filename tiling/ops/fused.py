@@ -70,6 +70,7 @@ def _describe(g: Graph, attrs: FrozenDict) -> Sequence[Node]:
         )
     if both := sorted(set(args) & set(params)):
         raise TilingError("attrs.params", f"{show(both[0])} is the name of an input too")
+    g.input_names = args
     names: dict[str, Term] = dict(zip(args, g.inputs, strict=False))
     names |= {name: g.param(name, value) for name, value in params.items()}
     return parse(attrs["expr"]).build(g, names)

@@ -77,6 +77,7 @@ class GraphVariant(Variant):
     ) -> None:
         self.settings, self.computation, self.loops, self.lowered = settings, computation, loops, lowered
         self.method, self.buffering = method, buffering
+        self.title, self.workspace = _REDUCTIONS.get(method, method.name.lower()), lowered.workspace
         self.dtypes = [node.dtype for node in computation.graph.inputs]
         self.views = [view for sweep in loops.sweeps for view in loads(sweep.formulas)]
         first = {view.tensor: view for view in reversed(self.views)}
@@ -188,9 +189,6 @@ class Alike(Flat, AnySize):
 
 class Tiled(GraphVariant):
     unit = "tiles"
-
-    def workspace_size(self, plan: Plan) -> int:
-        return int(evaluate(self.lowered.workspace, plan.values))
 
     def _axes(self, plan: Plan, sizes: Dims) -> list[Axis]:
         """The axes of a sweep, as numbers."""

@@ -33,6 +33,7 @@ def _write_host(describe: Describe, host: Host) -> None:
     settings, computation = host.settings, Computation(describe, host.settings, host.dtypes, host.sizes)
     platform, nodes = settings.platform, computation.nodes
     host.outputs = [(shape, node.dtype) for node, shape in computation.outputs]
+    host.input_names, host.attributes = computation.graph.input_names, computation.graph.params
     loops = loops_of(nodes, host.sizes, any_order=platform.has_datacopypad)
     name, dtypes = settings.op.title().replace("_", ""), [node.dtype for node in nodes]
     request = Request(name, platform, host.sizes, host.dtypes, dtypes, computation.graph.params)

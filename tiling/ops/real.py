@@ -103,6 +103,7 @@ def _convention(platform: Platform, dtype: DType, elements: int, non_inplace: bo
 
 class Real(FlatVariant, AnySize):
     names = SPELLING_B
+    workspace = 16 * 2**20
 
     def __init__(self, settings: Settings, dtype: DType, ragged: bool) -> None:
         """`ragged` says that a pinned tile must also fit the path with an output queue."""
@@ -157,9 +158,6 @@ class Real(FlatVariant, AnySize):
     def serves(self, elements: Number) -> Number:
         whole_repeats = elements % self.grain < 1
         return (self.exact | (elements > 0)) & (self.fits_ragged | whole_repeats)
-
-    def workspace_size(self, plan: Plan) -> int:
-        return 16 * 2**20
 
     def convention(self, plan: Plan) -> Convention:
         non_inplace = bool(plan.values["useNonInplace"])

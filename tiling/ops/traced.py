@@ -1,6 +1,6 @@
 """Plans an operator through its host function, which is traced once for all shapes of one pattern."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -43,7 +43,11 @@ class Host:
         self.sizes.symbol(UB_BYTES.args[0], settings.platform.ub_bytes)
         self.outputs: list[tuple[Dims, DType]] = []
         self.candidates: list[Candidate] = []
+        # The rest is for a generated project.
         self.names: dict[Expr, str] = {}  # for the variables of the C++ function
+        self.input_names: Sequence[str] = ()  # if they are not those of the program's tensors
+        # What may change from call to call, with its planned value. A field of the same name takes it.
+        self.attributes: dict[str, int | float] = {}
         self.math = Math(SYMBOLS.minimum, SYMBOLS.maximum, SYMBOLS.select, self._named)
 
     def _named(self, name: str, value: Number) -> Number:
