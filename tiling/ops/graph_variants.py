@@ -33,7 +33,7 @@ from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROLES, ROW, Loops, Metho
 from tiling.schedule.pieces import Store, View
 from tiling.schedule.tiles import TILE_FIELDS
 
-_MOVES = {"input", *(function.name for function in (*VIEWS, SLICE))}
+_MOVES = {"input", "reshape", *(function.name for function in (*VIEWS, SLICE))}
 _REDUCTIONS = {
     Method.ROW_IN_UB: "row in UB",
     Method.STREAMED: "streamed",
@@ -61,7 +61,9 @@ class Computation:
             described = describe(self.graph, settings.attrs)
         except Mistake as mistake:
             raise TilingError("dtype", f"{settings.op} {mistake}") from None
-        self.outputs = [Output(each, each.shape) if isinstance(each, Node) else each for each in described]
+        given = [Output(each, each.shape) if isinstance(each, Node) else each for each in described]
+        # An output is stored densely, so its last reshape takes no work.
+        self.outputs = [Output(y.args[0] if y.op == "reshape" else y, shape) for y, shape in given]
         self.nodes = [output.node for output in self.outputs]
 
 

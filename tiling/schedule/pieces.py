@@ -188,6 +188,8 @@ class _Cutter:
         if node.op == "transpose":
             lead = self.rank - len(node.shape)
             return self._transposed(args[0], (*range(lead), *(lead + axis for axis in node.attrs["perm"])))
+        if node.op == "reshape":
+            return self._reshaped(args[0], self._shape(node.args[0]), shape)
         if node.op == "concat":
             return self._joined(args, node.attrs["axis"] % self.rank, shape)
         if node.op in JOINS:
@@ -248,6 +250,59 @@ class _Cutter:
             list(value.cells.values()), lambda view: view._replace(strides=turned(view.strides)), turned
         )
         return Pieces(turned(value.cuts), dict(zip(map(turned, value.cells), formulas, strict=True)))
+
+    def _runs(self, old: Dims, new: Dims) -> Iterator[tuple[list[int], list[int]]]:
+        """The shortest runs of axes that hold the same elements in both shapes, without axes of size 1."""
+        value = self.sizes.value
+        left, right = ([axis for axis, size in enumerate(shape) if value(size) != 1] for shape in (old, new))
+        while left:
+            before, after = [left.pop(0)], [right.pop(0)]
+            while excess := value(product([old[a] for a in before]) - product([new[a] for a in after])):
+                (after if excess > 0 else before).append((right if excess > 0 else left).pop(0))
+            self.sizes.equate(product([old[a] for a in before]), product([new[a] for a in after]))
+            yield before, after
+
+    def _reshaped(self, value: Pieces, old: Dims, new: Dims) -> Pieces:
+        """An axis can always be cut in two. Axes can be joined only if every load goes on across them."""
+
+        def require(condition: bool, obstacle: str) -> None:
+            if not condition:
+                shapes = f"{self.sizes.shape(old)} to {self.sizes.shape(new)}"
+                reason = f"one kernel cannot reshape this value from {shapes}, since {obstacle}"
+                raise Unsupported("attrs.expr", f"{reason}; make it an output, and go on in another")
+
+        require(self.sizes.holds(product(old) > 0), "it is empty")
+        runs = list(self._runs(old, new))
+
+        def view(seen: View) -> View:
+            strides = [BROADCAST] * self.rank
+            for before, after in runs:
+                for outer, inner in itertools.pairwise(before):
+                    ends = seen.strides[outer].elements, seen.strides[inner].elements * old[inner]
+                    require(self.sizes.equate(*ends), "the axes to join are not adjacent in an input")
+                step, unit = seen.strides[before[-1]]
+                for axis in reversed(after):
+                    strides[axis], unit = Stride(step, unit), unit * new[axis]
+            return seen._replace(strides=tuple(strides))
+
+        def extents(own: tuple[Size | None, ...]) -> tuple[Size | None, ...]:
+            reduced = {axis: size for axis, size in enumerate(own) if size is not None}
+            touched = [(before, after) for before, after in runs if reduced.keys() & before]
+            require(
+                list(reduced) == [axis for before, _ in touched for axis in before]
+                and all(self.sizes.equate(size, old[axis]) for axis, size in reduced.items()),
+                "that would mix or drop the axes of a reduction",
+            )
+            moved = {axis for _, after in touched for axis in after}
+            return tuple(size if axis in moved else None for axis, size in enumerate(new))
+
+        same = {after[0]: before[0] for before, after in runs if len(before) == len(after) == 1}
+        joins = (axis for axis, cut in enumerate(value.cuts) if len(cut) > 1)
+        require(all(axis in same.values() for axis in joins), "a concat cuts an axis that changes")
+        cuts = tuple(value.cuts[same[axis]] if axis in same else (size,) for axis, size in enumerate(new))
+        cells = (tuple(cell[same[a]] if a in same else 0 for a in range(self.rank)) for cell in value.cells)
+        formulas = self.formulas.rewritten(list(value.cells.values()), view, extents)
+        return Pieces(cuts, dict(zip(cells, formulas, strict=True)))
 
     def _common(self, cuts: Sequence[Dims], size: Size) -> Dims:
         """A cut of an axis that has the edges of all these."""
