@@ -13,6 +13,7 @@ from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict
+from tiling.core.integers import INTS, Math, Number
 from tiling.flat.convention import Convention
 from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition, roles
@@ -22,6 +23,7 @@ from tiling.kernel.expr import Scalar, walk
 from tiling.kernel.hardware import allocations, usable_ub
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
+from tiling.schedule.fit import Fit
 from tiling.structs.user_fields import SPELLING_A, Tiling, int64_struct
 
 LINE_BYTES = 512  # GM is fastest when a copy starts on such a line
@@ -55,6 +57,20 @@ def choose_tile(settings: Settings, usual: int, largest: int, unit: int, least_u
         reason = f"must be a multiple of {unit} elements, such as {near}"
         raise TilingError("tile", f"{reason}; the largest that fits is {largest}")
     return pinned
+
+
+def flat_tile(m: Math, settings: Settings, fit: Fit, ub_bytes: Number, itemsize: int, most: int) -> Number:
+    """The pinned tile; else the largest, in whole lines of the narrowest tensor where UB has the room."""
+    unit = fit.units["tileDataNum"]
+    line = max(LINE_BYTES // itemsize, unit)
+
+    def tiles(m: Math, ub_bytes: Number) -> tuple[Number, Number]:
+        largest = m.minimum(fit.largest(m, ub_bytes, "tileDataNum"), most // unit * unit)
+        return m.select(largest >= line, largest // line * line, largest), largest
+
+    least_bytes = fit.bytes({"tileDataNum": unit})
+    chosen = choose_tile(settings, *tiles(INTS, settings.platform.ub_bytes), unit, least_bytes)
+    return chosen if settings.tile else m.named("tile", tiles(m, ub_bytes)[0])
 
 
 def whole_units(room_bytes: float, bytes_per_element: float, unit: int, copied_itemsize: int = 0) -> int:

@@ -13,7 +13,7 @@ from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS, Math, Number, ceil_div
 from tiling.flat.convention import Convention
 from tiling.flat.extent import PADDING_NOTE
-from tiling.flat.partition import Partition, owner, split
+from tiling.flat.partition import Partition, split
 from tiling.graph.functions import FUNCTIONS
 from tiling.graph.graph import Graph, Mistake, Node, ordered
 from tiling.graph.sizes import Dims, Sizes
@@ -23,11 +23,11 @@ from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
 from tiling.kernel.padding import ends
 from tiling.kernel.program import Call, Program
 from tiling.lower.kernel import PART, Lowered
-from tiling.ops.flat import LINE_BYTES, FlatVariant, choose_tile, same_bits, split_fields
+from tiling.ops.flat import LINE_BYTES, FlatVariant, flat_tile, same_bits, split_fields
 from tiling.ops.traced import shapes_of
 from tiling.plans import AnySize, Plan, Settings, Variant, Verdict
 from tiling.schedule.fit import Fit
-from tiling.schedule.grid import CORE_BYTES, Axis, cores_for, deal, place_in_tile
+from tiling.schedule.grid import CORE_BYTES, Axis, cores_for, locate
 from tiling.schedule.keys import tiling_key
 from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROLES, ROW, Loops, Method, loads
 from tiling.schedule.pieces import Store, View
@@ -156,15 +156,7 @@ class Flat(GraphVariant, FlatVariant):
         return Fit(self.program, self.settings.platform, {"tileDataNum": unit})
 
     def tile_for(self, m: Math, ub_bytes: Number) -> Number:
-        """The pinned tile; else the largest, in whole lines where UB has the room."""
-        unit, line = self.fit.units["tileDataNum"], LINE_BYTES // self.narrowest
-        largest = m.minimum(
-            self.fit.largest(m, ub_bytes, "tileDataNum"), limits.COPY_BYTES // 16 // unit * unit
-        )
-        usual = m.select(largest >= max(line, unit), largest // max(line, unit) * max(line, unit), largest)
-        if m is INTS:
-            return choose_tile(self.settings, usual, largest, unit, self.fit.bytes({"tileDataNum": unit}))
-        return self.tile if self.settings.tile else m.named("tile", usual if self.tile else 0)
+        return flat_tile(m, self.settings, self.fit, ub_bytes, self.narrowest, limits.COPY_BYTES // 16)
 
     @cached_property
     def tile(self) -> int:
@@ -253,6 +245,6 @@ class Tiled(GraphVariant):
                     for axis in (axis for axis in axes if axis.name not in self.loops.kept):
                         number = number * ceil_div(axis.size, axis.tile) + at[axis.name] // value(axis.tile)
                     at[PART] = number // self._passes(plan, axes)
-                    core, loop = owner(deal(INTS, grid.tiles(value), plan.block_dim), grid.number(value, at))
-                    return core, loop, place_in_tile(axes, value, at) // self.loops.words
+                    core, loop, place = locate(grid, plan.block_dim, axes, value, at)
+                    return core, loop, place // self.loops.words
         return None

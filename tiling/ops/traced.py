@@ -48,12 +48,15 @@ class Host:
         self.input_names: Sequence[str] = ()  # if they are not those of the program's tensors
         # What may change from call to call, with its planned value. A field of the same name takes it.
         self.attributes: dict[str, int | float] = {}
+        self._first: dict[Expr, Expr] = {}
         self.math = Math(SYMBOLS.minimum, SYMBOLS.maximum, SYMBOLS.select, self._named)
 
     def _named(self, name: str, value: Number) -> Number:
-        if isinstance(value, Expr):
-            self.names.setdefault(value, name)
-        return value
+        """Of equal expressions it returns the first, so that comparing those built on it is quick."""
+        if not isinstance(value, Expr):
+            return value
+        self.names.setdefault(value, name)
+        return self._first.setdefault(value, value)
 
     def costs(self) -> list[Number]:
         """Those of the candidates, and more than any for one that does not fit."""
@@ -94,7 +97,8 @@ def traced(write: Callable[[Host], None]) -> Callable[[Settings, Tensors], Plan]
 
     def plan(settings: Settings, inputs: Tensors) -> Plan:
         op, attrs, platform, _, _, tile, buffering = settings
-        pattern = [(dtype, *[size == 1 for size in shape]) for shape, dtype in inputs]
+        # A constant of -0.0 equals one of 0.0, but not as text.
+        pattern = [(dtype, *[size == 1 for size in shape]) for shape, dtype in inputs] or [repr(attrs)]
         traces, cores = _traces((op, attrs, platform, tile, buffering), tuple(pattern)), settings.core_limit
         for trace in traces:
             if found := trace(settings, inputs, cores):

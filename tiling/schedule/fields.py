@@ -14,6 +14,7 @@ class Fields:
 
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._types = dict.fromkeys(names, "int64_t")
+        self._lengths: dict[str, tuple[int]] = {}  # of arrays
         self._holding: dict[tuple[Scalar, str], Expr] = {}
         self.values: dict[str, Number] = {}
 
@@ -21,6 +22,12 @@ class Fields:
         """A field whose value the host works out from the finished program."""
         self._types.setdefault(name, "int64_t")
         return field(name)
+
+    def given(self, name: str, value: Number | tuple[Number, ...], ctype: str = "int64_t") -> None:
+        """A field of this name, even for a constant. A tuple makes an array."""
+        self._types[name], self.values[name] = ctype, value
+        if isinstance(value, tuple):
+            self._lengths[name] = (len(value),)
 
     def holding(self, name: str, value: Scalar, ctype: str = "int64_t") -> Scalar:
         """A value for the kernel: a constant as it is, and else the first field that has it."""
@@ -45,4 +52,5 @@ class Fields:
         return substitute(value, lambda part: self.values[part.args[0]] if part.op == "field" else part)
 
     def struct(self, name: str) -> Struct:
-        return Struct(name, tuple(Field(*member) for member in self._types.items()))
+        members = (Field(each, ctype, self._lengths.get(each, ())) for each, ctype in self._types.items())
+        return Struct(name, tuple(members))

@@ -76,3 +76,19 @@ class Fit:
         if each == 0:
             return m.select(room < 0, 0, MAX_UB_BYTES)
         return m.maximum(room, 0) // each * self.units[name]
+
+    def holds(self, m: Math, ub_bytes: Number, values: Mapping[str, Number]) -> Number:
+        return self._sum(values, None, None) <= self.usable(m, ub_bytes) * self._scale
+
+    def times(
+        self, m: Math, ub_bytes: Number, each: Mapping[str, Number], beside: Mapping[str, Number]
+    ) -> Number:
+        """How often `each` fits on top of `beside`, where no buffer is a product of fields. It may be 0.
+
+        A field that grows is taken to end just inside a unit, so one more may fit.
+        """
+        common = math.lcm(*(self.units[name] for name in each))
+        step = sum(self._factors.get((name,), 0) * common // self.units[name] * each[name] for name in each)
+        start = {name: beside.get(name, 0) + self.units[name] * (name in each) for name in self.units}
+        room = self.usable(m, ub_bytes) * self._scale - self._sum(start, None, None)
+        return m.maximum(room, 0) * common // step

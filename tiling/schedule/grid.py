@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
-from tiling.core.integers import Math, Number, ceil_div, round_up
-from tiling.flat.partition import Partition, Share
+from tiling.core.integers import INTS, Math, Number, ceil_div, round_up
+from tiling.flat.partition import Partition, Share, owner
 from tiling.kernel.expr import Scalar
 
 # Less work than this does not pay for starting one more core.
@@ -48,13 +49,15 @@ class Grid(NamedTuple):
         return number
 
 
-def place_in_tile(axes: Sequence[Axis], value: Callable[[Scalar], int], index: Mapping[str, int]) -> int:
-    """Among the elements of its tile, counted with the last of these axes fastest."""
+def locate(
+    grid: Grid, block_dim: int, axes: Sequence[Axis], value: Callable[[Scalar], int], index: Mapping[str, int]
+) -> tuple[int, int, int]:
+    """The core and the loop that take an index, and its place in the tile, the last of `axes` fastest."""
     place = 0
     for axis in axes:
         size, tile, at = value(axis.size), value(axis.tile), index.get(axis.name, 0)
         place = place * min(tile, size - at // tile * tile) + at % tile
-    return place
+    return *owner(deal(INTS, grid.tiles(value), block_dim), grid.number(value, index)), place
 
 
 def deal(m: Math, tiles: Number, block_dim: Number) -> Partition:
@@ -80,3 +83,28 @@ def evened(m: Math, size: Number, most: Number, unit: int, others: Number, cores
     if cores != 1:
         count = round_up(count * others, cores) // others
     return m.minimum(m.minimum(round_up(ceil_div(size, count), unit), most), size)
+
+
+class Cut(NamedTuple):
+    """An axis of at least one place, and the most that a tile may take of it."""
+
+    size: Number
+    most: Number
+    unit: int = 1
+
+
+def balanced(m: Math, cuts: Sequence[Cut], cores: Number) -> list[Number]:
+    """`evened` for several axes. The first of those with the most tiles makes up the cores' shares."""
+    counts = [m.named("fewestTiles", ceil_div(cut.size, cut.most)) for cut in cuts]
+    finest, tiles = reduce(m.maximum, counts), []
+    for i, cut in enumerate(cuts):
+        is_first = reduce(lambda so_far, count: so_far & (count < finest), counts[:i], counts[i] >= finest)
+        others = math.prod(counts[:i] + counts[i + 1 :])
+        tiles.append(evened(m, *cut, others, m.select(is_first, cores, 1)))
+    return tiles
+
+
+def nearest_tile(m: Math, target: int | None, largest: Number, unit: int) -> Number:
+    """The whole units nearest to a target, or without one the largest tile. It is at least one unit."""
+    wanted = largest if target is None else m.minimum((target + unit // 2) // unit * unit, largest)
+    return m.named("tileLength", m.maximum(wanted, unit))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from tiling.core.dtypes import DType
+from tiling.core.dtypes import ALL, DType
 from tiling.graph.pointwise import CASTABLE
 
 KEYED_INPUTS = 4
+_OTHERS = [dtype for dtype in ALL if dtype not in CASTABLE]
 
 
 def _digit(dtype: DType) -> int:
@@ -19,3 +20,12 @@ def tiling_key(kind: int, axes: int, inputs: Sequence[tuple[DType, int]], output
     """
     operands = "".join(f"{_digit(dtype)}{access}" for dtype, access in inputs[:KEYED_INPUTS])
     return int(f"{kind:02}{axes:02}{operands}{_digit(output)}")
+
+
+def step_key(kind: int, form: int, inputs: Sequence[DType], output: DType) -> int:
+    """For an operator with a step of its own, whose `form` stands in the place of the merged axes.
+
+    Its inputs are read in one way, so their second digit tells apart the dtypes whose first is 0.
+    """
+    operands = [(dtype, _OTHERS.index(dtype) + 1 if dtype in _OTHERS else 0) for dtype in inputs]
+    return tiling_key(kind, form, operands, output)
