@@ -5,7 +5,7 @@ import pytest
 
 import tiling
 from tests.oracles import elementwise as oracle
-from tests.oracles.elementwise import CASTABLE, FLOATS, INTS, array, assert_close, wide
+from tests.oracles.elementwise import CASTABLE, FLOATS, INTS, array, assert_close, on_chip, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -25,10 +25,12 @@ def run(op, *inputs, platform=TINY, **attrs):
 def test_floats(dtype, chip):
     a, b = array([N], dtype, 1), array([N], dtype, 2)
     for op, function in oracle.UNARY.items():
-        assert_close(run(op, a, platform=chip), function(wide(a)), dtype, 2e-6 * (op == "gelu") + 1e-30)
+        expected = function(wide(a)) if op == "identity" else on_chip(function(wide(a)), dtype, chip)
+        assert_close(run(op, a, platform=chip), expected, dtype, 2e-6 * (op == "gelu") + 1e-30)
     for op, function in oracle.BINARY.items():
         expected = function(wide(a), wide(b))
-        assert_close(run(op, a, b, platform=chip), expected, "bool" if expected.dtype == bool else dtype)
+        result = "bool" if expected.dtype == bool else dtype
+        assert_close(run(op, a, b, platform=chip), on_chip(expected, result, chip), result)
 
 
 @pytest.mark.parametrize("chip", CHIPS, ids=str)
@@ -72,7 +74,8 @@ def test_cast(source, chip):
             info = np.iinfo(target)  # ONNX leaves a float out of range undefined
             x[~((wide(x) >= info.min) & (wide(x) <= info.max))] = 2.5
         actual = run("cast", x, to=target, platform=chip)
-        np.testing.assert_array_equal(wide(actual), wide(wide(x).astype(oracle.dtype(target))))
+        expected = wide(x) if source == target else on_chip(wide(x), target, chip)
+        np.testing.assert_array_equal(wide(actual), wide(expected.astype(oracle.dtype(target))))
 
 
 def test_a_float_out_of_range_saturates():
@@ -184,7 +187,6 @@ def test_each_dtype_and_variant_has_its_own_key():
         ("div", [([2], "int32")] * 2, {}, "A2", "Ascend910B1 has no Div for int32"),
         ("abs", [([16], "bf16")], {}, "310P3", "no Cast from bfloat16 to float32"),
         ("abs", [([16], "f16")], {}, "Ascend035", "Ascend035 has no Abs for float16"),
-        ("add", [([9, 20], "f16"), ([9, 1], "f16")], {}, "Ascend910A", "no CreateVecIndex"),
         ("cast", [([2], "f16")], {}, "A2", "attrs.to"),
         ("cast", [([2], "f16")], {"to": "double"}, "A2", "not to float64"),
         ("pow", [([2], "int32")], {"exponent": -1}, "A2", "whole exponent"),

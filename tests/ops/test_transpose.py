@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tiling
-from tests.oracles.elementwise import FLOATS, array, assert_close, wide
+from tests.oracles.elementwise import FLOATS, array, assert_close, on_chip, wide
 
 TINY = {"cores": 3, "ub_bytes": 4096}
 chips = st.sampled_from(
@@ -58,8 +58,9 @@ def test_slice(shape, dtype, chip, data):
 )
 def test_a_transpose_inside_an_expression(shape, dtype, chip, data):
     perm = data.draw(st.permutations(range(len(shape))))
-    a = array([size if data.draw(st.integers(0, 3)) else 1 for size in shape], dtype, 1)
-    b = array([shape[axis] for axis in perm][data.draw(st.integers(0, 1)) :], dtype, 2)
+    special = on_chip(np.inf, dtype, chip) == np.inf
+    a = array([size if data.draw(st.integers(0, 3)) else 1 for size in shape], dtype, 1, special)
+    b = array([shape[axis] for axis in perm][data.draw(st.integers(0, 1)) :], dtype, 2, special)
     plan = tiling.plan(
         "fused", inputs=[a, b], attrs={"expr": f"relu(transpose(x0, {perm}) - x1)"}, platform=chip
     )

@@ -75,6 +75,13 @@ def wide(x):
     return x.astype(float) if x.dtype.name in FLOATS else x
 
 
+def on_chip(expected, name, chip):
+    """The older chips have no float16 inf or NaN: the one becomes the largest number, and the other 0."""
+    if name != "float16" or not str(chip).startswith(("Ascend310", "Ascend910A")):
+        return expected
+    return np.clip(np.nan_to_num(expected), -65504, 65504)
+
+
 def assert_close(actual, expected, name, atol=1e-30):
     assert actual.dtype == dtype(name)
     assert actual.shape == np.shape(expected)

@@ -196,7 +196,7 @@ def test_the_command_reads_and_writes_files(tmp_path):
     ]
     result = CliRunner().invoke(cli, words)
     assert result.exit_code == 0, result.output
-    assert "Add yLocal <- x0Local, x1Kept, 600 x float32" in result.output
+    assert "Add yLocal <- x0Local, blocks0, 30 x 20 x float32" in result.output
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), a + b[:, None])
 
 
