@@ -87,7 +87,7 @@ def test_kernels_are_tidy(tmp_path):
     files = tiling.generate(plans[::2], units=1)
     [unit] = write(files, tmp_path)["units"]
     compile_with(
-        "g++", "-std=c++17", "-fsyntax-only", "-Wall", "-Wshadow", "-isystem", INCLUDE_DIR, tmp_path / unit
+        "g++", "-std=c++20", "-fsyntax-only", "-Wall", "-Wshadow", "-isystem", INCLUDE_DIR, tmp_path / unit
     )
     assert max(map(len, files[unit].splitlines())) <= 120
 

@@ -218,3 +218,11 @@ def test_gelu_holds_everywhere():
         [np.linspace(-12, 12, 100_001), np.logspace(-30, 30, 500), -np.logspace(-30, 30, 500)]
     ).astype(np.float32)
     assert (abs(run("gelu", x, platform="A2") - oracle.UNARY["gelu"](wide(x))) <= 2e-7 * abs(x)).all()
+
+
+def test_a_row_at_a_time_without_data_copy_pad():
+    """Each row's store is rounded up to a block, so the next row's store must wait for it."""
+    x, y = array([9, 20], "float16", special=False), array([9, 1], "float16", special=False)
+    result = tiling.simulate(tiling.plan("add", inputs=[x, y], platform="Ascend910A"), [x, y])
+    assert result.ok
+    assert_close(result.outputs[0], wide(x) + wide(y), "float16")

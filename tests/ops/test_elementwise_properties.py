@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import platform_profiles
 import tiling
 from tests.oracles import elementwise as oracle
-from tests.oracles.elementwise import FLOATS, INTS, array, assert_close, wide
+from tests.oracles.elementwise import FLOATS, INTS, array, assert_close, saturates, wide
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -60,7 +60,7 @@ def simulated(op, inputs, chip, **more):
     st.sampled_from([1, 2]),
 )
 def test_binary(shapes, dtype, op, chip, seed, buffering):
-    a, b = (array(shape, dtype, seed + i) for i, shape in enumerate(shapes))
+    a, b = (array(shape, dtype, seed + i, not saturates(dtype, chip)) for i, shape in enumerate(shapes))
     if (actual := simulated(op, [a, b], chip, buffering=buffering)) is not None:
         assert_close(actual, oracle.BINARY[op](wide(a), wide(b)), "bool" if op == "less" else dtype)
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import tiling
-from tests.oracles.elementwise import FLOATS, array, assert_close, on_chip, wide
+from tests.oracles.elementwise import FLOATS, array, assert_close, saturates, wide
 
 TINY = {"cores": 3, "ub_bytes": 4096}
 chips = st.sampled_from(
@@ -58,7 +58,7 @@ def test_slice(shape, dtype, chip, data):
 )
 def test_a_transpose_inside_an_expression(shape, dtype, chip, data):
     perm = data.draw(st.permutations(range(len(shape))))
-    special = on_chip(np.inf, dtype, chip) == np.inf
+    special = not saturates(dtype, chip)
     a = array([size if data.draw(st.integers(0, 3)) else 1 for size in shape], dtype, 1, special)
     b = array([shape[axis] for axis in perm][data.draw(st.integers(0, 1)) :], dtype, 2, special)
     plan = tiling.plan(

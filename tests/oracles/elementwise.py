@@ -5,6 +5,8 @@ import math
 import ml_dtypes
 import numpy as np
 
+import platform_profiles
+
 FLOATS = ["float16", "bfloat16", "float32"]
 INTS = ["int16", "int32"]
 CASTABLE = [*FLOATS, "int8", "uint8", *INTS, "int64", "bool"]
@@ -75,11 +77,13 @@ def wide(x):
     return x.astype(float) if x.dtype.name in FLOATS else x
 
 
-def on_chip(expected, name, chip):
+def saturates(name, chip):
     """The older chips have no float16 inf or NaN: the one becomes the largest number, and the other 0."""
-    if name != "float16" or not str(chip).startswith(("Ascend310", "Ascend910A")):
-        return expected
-    return np.clip(np.nan_to_num(expected), -65504, 65504)
+    return name == "float16" and platform_profiles.get(chip).arch in (1001, 2002, 3002)
+
+
+def on_chip(expected, name, chip):
+    return np.clip(np.nan_to_num(expected), -65504, 65504) if saturates(name, chip) else expected
 
 
 def assert_close(actual, expected, name, atol=1e-30):

@@ -34,7 +34,7 @@ def has_controls(call: Call) -> bool:
 
 
 def _is_control(tensor: Tensor, position: int) -> bool:
-    """Whether an input may steer the kernel, and so have a range that it must keep: an integer or a scalar."""
+    """Whether an input may steer the kernel, and so has a valid range: an integer or a scalar."""
     is_scalar = position > 0 and tensor.spec.elements == 1
     return tensor.values is None and (is_scalar or tensor.spec.dtype in (INT32, INT64))
 

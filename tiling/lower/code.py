@@ -14,6 +14,7 @@ from tiling.core.integers import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, var
+from tiling.kernel.hardware import gather_reach
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
 from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Value, count_of
 from tiling.kernel.program import Ref
@@ -159,7 +160,9 @@ class TileCode(Arithmetic):
         """From lanes that lie a step apart to the plain form. Gather is slow, and the last resort."""
         layout = Layout(x.layout.axes)
         inner = COLUMN if COLUMN in layout.axes else ROW
-        self.tile.limits.most_lanes = min(self.tile.limits.most_lanes, GATHERED_LANES)
+        itemsize, limits = max(x.dtype.itemsize, 2), self.tile.limits
+        reached = gather_reach(self.k.platform.arch, itemsize) // (itemsize * x.layout.step)
+        limits.most_lanes = min(limits.most_lanes, GATHERED_LANES, reached)
         places = self.record("CreateVecIndex", INT32, (0,), layout)
         if backwards:
             along = self.record("CreateVecIndex", INT32, (0,), Layout(frozenset({inner})))

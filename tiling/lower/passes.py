@@ -26,8 +26,10 @@ from tiling.lower.tile import BLOCK_BYTES, TileShape
 from tiling.lower.transfers import Access, access_of, inner_axis, layout_for, transfer
 from tiling.schedule.cycles import REPEAT_LANES, Effort
 from tiling.schedule.fields import Fields
+from tiling.schedule.grid import Axis
 from tiling.schedule.loops import COLUMN, PLANE, ROW, Loops
 from tiling.schedule.pieces import Formula, Store, Stride
+from tiling.schedule.tiles import TILE_FIELDS
 
 KEPT_VALUES = 4  # further ones get no buffer of their own, and are worked out in every pass
 
@@ -44,6 +46,16 @@ class Context:
     inputs: Sequence[Ref]
     outputs: Sequence[Ref]
     transposes: bool  # whether TransDataTo5HD may be used
+
+    def axis(self, sizes: Dims, role: str) -> Axis:
+        """Asks for the fields that hold the axis's size and its tile."""
+        size = self.fields.holding(f"{role}Num", self.loops.size(sizes, role))
+        return Axis(role, size, self.fields.later(TILE_FIELDS[role]) if role in self.tile.axes else 1)
+
+    @property
+    def total_layout(self) -> Layout:
+        """Of a reduction's result."""
+        return Layout(self.tile.axes - {self.loops.reduced})
 
 
 class Transfer(NamedTuple):
@@ -88,6 +100,7 @@ class Pass:
         """`totals` are reductions that earlier sweeps have finished."""
         self.context, self.sizes, self.code = context, sizes, TileCode(context.k, context.tile)
         self.loads: list[Transfer] = []
+        self.occasional_loads: list[Transfer] = []  # those of the loads that invariants need
         self.stores: list[Transfer] = []
         self.updates: list[tuple[Value, Formula]] = []  # of the running results of reductions
         self._values: dict[Formula, Operand] = {}
@@ -103,8 +116,7 @@ class Pass:
     # Building
 
     def _total(self, reduction: Formula) -> Value:
-        axes = self.context.tile.axes - {self.context.loops.reduced}
-        return self.code.given(accumulated(reduction.dtype), Layout(axes))
+        return self.code.given(accumulated(reduction.dtype), self.context.total_layout)
 
     def _transfer(self, value: Value, access: Access) -> Transfer:
         tensor, limits = access.base.base.name, self.context.tile.limits
@@ -237,7 +249,9 @@ class Pass:
         values = list(self.invariants(roles))
         steps = {step.result.step for step in self.steps(values)} - {value.step for value in self._kept}
         self._kept |= dict.fromkeys(values)
-        return Kept(values, [load for load in self.loads if load.value.step in steps])
+        loads = [load for load in self.loads if load.value.step in steps]
+        self.occasional_loads += loads
+        return Kept(values, loads)
 
     @property
     def regular_loads(self) -> list[Transfer]:

@@ -37,7 +37,7 @@ def batches(k: Builder, total: Scalar, most: int = MAX_REPEATS) -> Iterator[tupl
     if total == 1:
         yield 0, 1
         return
-    with k.loop("batch", ceil_div(total, most)) as batch:
+    with k.loop("batch", ceil_div(total, most), independent=True) as batch:
         first = k.let("firstRepeat", batch * most)
         yield first, k.let("repeats", minimum(most, total - first))
 
@@ -77,9 +77,12 @@ class RowCalls:
         with ExitStack() as loops:
             row: Scalar = 0
             if self.rows != 1:
-                band = loops.enter_context(k.loop("band", ceil_div(self.rows, self.row_step)))
+                band = loops.enter_context(
+                    k.loop("band", ceil_div(self.rows, self.row_step), independent=True)
+                )
                 row = k.let("row", band * self.row_step)
-            call = loops.enter_context(k.loop("call", self.calls))
+            # A result that does not advance is accumulated, call after call.
+            call = loops.enter_context(k.loop("call", self.calls, independent=operands[0].advances))
             chunk = k.let("chunk", minimum(call * self.chunk_step, self.whole))
             wanted = select(down, self.rows - row, maximum(self.whole - chunk, 1))
             k.repeat(
@@ -144,7 +147,7 @@ def transpose(k: Builder, dst: Ref, src: Ref, rows: Scalar, pitch: Scalar, heigh
     block = BLOCK_BYTES // dst.dtype.itemsize
     down, across = k.let("rowBlocks", ceil_div(rows, block)), k.let("columnGroups", pitch // TRANSPOSED_SIDE)
     tall = k.let("tall", down > across)
-    with k.loop("call", select(tall, across, down)) as call:
+    with k.loop("call", select(tall, across, down), independent=True) as call:
         row, column = (
             k.let("row", select(tall, 0, call * block)),
             k.let("column", select(tall, call * TRANSPOSED_SIDE, 0)),

@@ -140,16 +140,18 @@ def transfer(k: Builder, access: Access, layout: Layout, tile: TileShape, local:
             step = stride.distance if backwards else stride.elements
             even = backwards or stride.step > 0
             levels.append(_Level(role, count, partial(mul, step), ub_pitch, step if even else None))
-    _copy(k, gm, local, run, levels, loads)
+    _copy(k, gm, local, run, levels, loads, tile.limits.in_order)
 
 
 def _from(access: Access, role: str, start: Expr) -> Callable[[Scalar], Scalar]:
     return lambda index: access.offset(role, start + index)
 
 
-def _copy(k: Builder, gm: Ref, local: Ref, run: Scalar, levels: list[_Level], loads: bool) -> None:
+def _copy(
+    k: Builder, gm: Ref, local: Ref, run: Scalar, levels: list[_Level], loads: bool, in_order: bool
+) -> None:
     """Without DataCopyPad each row is a copy of whole blocks, and the next store overwrites the excess."""
-    padded, strided = k.platform.has_datacopypad, bool(levels)
+    padded = k.platform.has_datacopypad
     pieces = levels.pop() if levels and levels[-1].pitch is not None and padded else None
     with ExitStack() as loops:
         for level in levels:
@@ -162,5 +164,5 @@ def _copy(k: Builder, gm: Ref, local: Ref, run: Scalar, levels: list[_Level], lo
             k.copy(*sides, run, pieces.length, gm_pitch, pieces.ub_pitch)
         else:
             k.copy(*sides, run, whole_blocks=True)
-        if not padded and strided and not loads:
+        if in_order and not loads:
             k.sync("MTE3", "MTE3")

@@ -22,7 +22,8 @@ from tiling.kernel.expr import Scalar, evaluate
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
 from tiling.kernel.padding import ends
 from tiling.kernel.program import Call, Program
-from tiling.lower.kernel import PART, Lowered
+from tiling.lower.kernel import Lowered
+from tiling.lower.nests import PART
 from tiling.ops.flat import LINE_BYTES, FlatVariant, flat_tile, same_bits, split_fields
 from tiling.ops.traced import shapes_of
 from tiling.plans import AnySize, Plan, Settings, Variant, Verdict

@@ -128,7 +128,7 @@ def _tiled(
     m, lowered = host.math, _lowered(host, request, loops, method, buffering)
     fields, units = lowered.fields, lowered.limits.units
     fit, cores = Fit(lowered.program, request.platform, units), _cores(host, loops, request)
-    tile = tiles.cut(m, loops, method, lowered.limits, fit, UB_BYTES, cores, host.settings.tile)
+    tile = tiles.Cutter(m, loops, method, lowered.limits, fit, UB_BYTES, host.settings.tile).cut(cores)
     for role, extent in zip((PLANE, ROW, COLUMN), tile, strict=False):
         fields.values[TILE_FIELDS[role]] = m.named(f"tile{role.title()}s", extent)
     fields.values["partNum"] = m.named("parts", tile.parts)

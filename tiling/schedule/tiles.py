@@ -60,97 +60,111 @@ def largest(m: Math, sizes: Iterable[Size]) -> Number:
     return reduce(m.maximum, dict.fromkeys(sizes))
 
 
-def cut(
-    m: Math,
-    loops: Loops,
-    method: Method,
-    limits: Limits,
-    fit: Fit,
-    ub: Number,
-    cores: Number,
-    target: int | None,
-) -> Tile:
-    """The largest tile that fits, then shrunk so that the cores are evenly loaded.
+class Cutter:
+    """Finds the largest tile that fits, and then shrinks it so that the cores are evenly loaded.
 
     With a `target`, the tile is as near to that many lanes as it can be.
     """
-    size = {
-        role: m.named(f"{role}s", m.maximum(largest(m, (loops.size(s.sizes, role) for s in loops.sweeps)), 1))
-        for role in (PLANE, ROW, COLUMN, LAYER)
-    }
-    lanes = min(target or limits.most_lanes, limits.most_lanes)
-    row_unit, column_unit = limits.row_unit, limits.column_unit
-    row_limit, column_limit = limits.most(m, ROW), limits.most(m, COLUMN)
 
-    def room(role: str, planes: Number = 1, rows: Number = 1, columns: Number = 1) -> Number:
-        return fit.largest(
-            m, ub, TILE_FIELDS[role], dict(zip(TILE_FIELDS.values(), (planes, rows, columns), strict=True))
-        )
+    def __init__(
+        self, m: Math, loops: Loops, method: Method, limits: Limits, fit: Fit, ub: Number, target: int | None
+    ) -> None:
+        self.m, self.loops, self.method, self.limits, self.fit, self.ub = m, loops, method, limits, fit, ub
+        self.target, self.lanes = target, min(target or limits.most_lanes, limits.most_lanes)
+        self.size = {
+            role: m.named(f"{role}s", m.maximum(largest(m, self._sizes(role)), 1))
+            for role in (PLANE, ROW, COLUMN, LAYER)
+        }
 
-    def most_rows(columns: Number) -> Number:
-        if ROW not in loops.roles:
+    def cut(self, cores: Number) -> Tile:
+        m, loops, size = self.m, self.loops, self.size
+        most_columns, fits = self._most_columns()
+        columns = self._even(COLUMN, most_columns, 1, 1)
+        whole_columns = columns >= size[COLUMN]
+        most_rows = m.named("mostRows", self._most_rows(columns))
+        if self.limits.in_order:
+            most_rows = m.select(whole_columns, most_rows, 1)
+        if self.method == Method.ROW_IN_UB:
+            assert loops.reduced
+            fits &= most_rows >= size[ROW] if loops.reduced == ROW else whole_columns
+            fits &= reduce(m.minimum, dict.fromkeys(self._sizes(loops.reduced))) > 0
+
+        # The kept axes are shared out, from the outermost on.
+        sharing = 1 if self.method == Method.ACROSS_CORES else cores
+        planes, rows = 1, m.minimum(most_rows, size[ROW])
+        if self.limits.batches:
+            whole = whole_columns & (rows >= size[ROW])
+            planes = self._even(PLANE, m.select(whole, self._most_planes(rows, columns), 1), 1, sharing)
+        tiles = ceil_div(size[PLANE], planes)
+        if ROW in loops.kept:
+            across = 1 if loops.reduced else ceil_div(size[COLUMN], columns)
+            rows = m.select(planes > 1, rows, self._even(ROW, most_rows, tiles * across, sharing))
+            tiles = tiles * ceil_div(size[ROW], rows)
+        if COLUMN in loops.kept:
+            narrowed = self._even(COLUMN, most_columns, tiles, sharing)
+            one_stretch = (planes > 1) | (rows > 1) if self.limits.in_order else False
+            columns = m.select(one_stretch, columns, narrowed)
+            tiles = tiles * ceil_div(size[COLUMN], columns)
+        return self._along_reduced(Tile(planes, rows, columns, 1, fits), m.maximum(cores // tiles, 1))
+
+    def _along_reduced(self, tile: Tile, spare_cores: Number) -> Tile:
+        """Evens the tiles of a reduction that streams. Across cores, each spare core takes a part."""
+        layers = self.size[LAYER]
+        if self.method == Method.ACROSS_CORES:
+            tile = tile._replace(parts=spare_cores, fits=tile.fits & (spare_cores > 1))
+            if self.loops.reduced == COLUMN:
+                most = tile.columns if self.target else round_up(tile.columns, self.limits.column_unit)
+                columns = self._even(COLUMN, most, layers, tile.parts)
+                tile = tile._replace(columns=self.m.minimum(columns, self.limits.most(self.m, COLUMN)))
+        if self.loops.reduced == ROW and self.method != Method.ROW_IN_UB:
+            tile = tile._replace(rows=self._even(ROW, self._most_rows(tile.columns), layers, tile.parts))
+        return tile
+
+    def _sizes(self, role: str) -> list[Size]:
+        return [self.loops.size(sweep.sizes, role) for sweep in self.loops.sweeps]
+
+    def _room(self, role: str, planes: Number = 1, rows: Number = 1, columns: Number = 1) -> Number:
+        extents = dict(zip(TILE_FIELDS.values(), (planes, rows, columns), strict=True))
+        return self.fit.largest(self.m, self.ub, TILE_FIELDS[role], extents)
+
+    def _most_columns(self) -> tuple[Number, Number]:
+        """What is left beside the rows that a tile should have in any case; and whether anything is."""
+        m, limits, along_rows = self.m, self.limits, self.loops.reduced == ROW
+        rows: Number = 1
+        if along_rows and self.method == Method.ROW_IN_UB:
+            rows = m.minimum(self.size[ROW], MAX_ROWS + 1)
+        elif along_rows or limits.row_unit > 1 or limits.shares_rows:
+            wished = TRANSPOSED_ROWS if limits.row_unit > 1 else SHARING_ROWS
+            rows = m.minimum(m.minimum(self.size[ROW], wished), self._most_rows(1))
+        fitting, unit = self._room(COLUMN, rows=rows), limits.column_unit
+        wanted = m.minimum(self.lanes // round_up(rows, limits.row_unit), limits.most_columns) // unit * unit
+        if along_rows and self.method == Method.ACROSS_CORES:
+            wanted = m.minimum(wanted, SHARED_COLUMNS)
+        most = m.minimum(m.maximum(m.minimum(fitting, wanted), unit), limits.most(m, COLUMN))
+        return m.named("mostColumns", most), fitting > 0
+
+    def _most_rows(self, columns: Number) -> Number:
+        if ROW not in self.loops.roles:
             return 1
-        wanted = m.minimum(lanes // round_up(columns, column_unit), limits.most_rows) // row_unit * row_unit
-        return m.minimum(m.maximum(m.minimum(room(ROW, columns=columns), wanted), row_unit), row_limit)
-
-    def even(role: str, most: Number, others: Number, shared: Number) -> Number:
-        unit = {PLANE: 1, ROW: row_unit, COLUMN: column_unit}[role]
-        return m.minimum(most, size[role]) if target else evened(m, size[role], most, unit, others, shared)
-
-    # The columns get what is left beside the rows that a tile should have in any case.
-    whole_rows = method == Method.ROW_IN_UB and loops.reduced == ROW
-    rows: Number = 1
-    if whole_rows:
-        rows = m.minimum(size[ROW], MAX_ROWS + 1)
-    elif row_unit > 1 or limits.shares_rows or loops.reduced == ROW:
-        wished = TRANSPOSED_ROWS if row_unit > 1 else SHARING_ROWS
-        rows = m.minimum(m.minimum(size[ROW], wished), most_rows(1))
-    fitting = room(COLUMN, rows=rows)
-    wanted = m.minimum(lanes // round_up(rows, row_unit), limits.most_columns) // column_unit * column_unit
-    if method == Method.ACROSS_CORES and loops.reduced == ROW:
-        wanted = m.minimum(wanted, SHARED_COLUMNS)
-    most_columns = m.minimum(m.maximum(m.minimum(fitting, wanted), column_unit), column_limit)
-    columns = even(COLUMN, m.named("mostColumns", most_columns), 1, 1)
-    whole_columns = columns >= size[COLUMN]
-    most = m.named("mostRows", most_rows(columns))
-    if limits.in_order:
-        most = m.select(whole_columns, most, 1)
-    fits = fitting > 0
-    if method == Method.ROW_IN_UB:
-        fits &= most >= size[ROW] if whole_rows else whole_columns
-
-    # The kept axes are shared out, from the outermost on.
-    shared = 1 if method == Method.ACROSS_CORES else cores
-    planes, rows = 1, m.minimum(most, size[ROW])
-    if limits.batches:
-        each = round_up(rows, row_unit) * round_up(columns, column_unit)
-        most_planes = m.minimum(
-            m.minimum(room(PLANE, 1, rows, columns), lanes // each),
-            m.minimum(row_limit, limits.most(m, PLANE)) // rows,
+        m, limits, unit = self.m, self.limits, self.limits.row_unit
+        wanted = (
+            m.minimum(self.lanes // round_up(columns, limits.column_unit), limits.most_rows) // unit * unit
         )
-        planes = even(
-            PLANE, m.select(whole_columns & (rows >= size[ROW]), m.maximum(most_planes, 1), 1), 1, shared
+        return m.minimum(
+            m.maximum(m.minimum(self._room(ROW, columns=columns), wanted), unit), limits.most(m, ROW)
         )
-    tiles = ceil_div(size[PLANE], planes)
-    if ROW in loops.kept:
-        across = 1 if loops.reduced else ceil_div(size[COLUMN], columns)
-        rows = m.select(planes > 1, rows, even(ROW, most, tiles * across, shared))
-        tiles = tiles * ceil_div(size[ROW], rows)
-    if COLUMN in loops.kept:
-        narrowed = even(COLUMN, most_columns, tiles, shared)
-        columns = m.select((planes > 1) | (rows > 1), columns, narrowed) if limits.in_order else narrowed
-        tiles = tiles * ceil_div(size[COLUMN], columns)
 
-    parts = 1
-    if method == Method.ACROSS_CORES:
-        parts = m.maximum(cores // tiles, 1)
-        fits &= parts > 1
-        if loops.reduced == COLUMN:
-            columns = even(COLUMN, columns if target else round_up(columns, column_unit), size[LAYER], parts)
-            columns = m.minimum(columns, column_limit)
-    if loops.reduced == ROW and not whole_rows:
-        rows = even(ROW, most_rows(columns), size[LAYER], parts)
-    return Tile(planes, rows, columns, parts, fits)
+    def _most_planes(self, rows: Number, columns: Number) -> Number:
+        m, limits = self.m, self.limits
+        lanes = round_up(rows, limits.row_unit) * round_up(columns, limits.column_unit)
+        fitting = m.minimum(self._room(PLANE, 1, rows, columns), self.lanes // lanes)
+        copied = m.minimum(limits.most(m, ROW), limits.most(m, PLANE)) // rows
+        return m.maximum(m.minimum(fitting, copied), 1)
+
+    def _even(self, role: str, most: Number, others: Number, cores: Number) -> Number:
+        if self.target:
+            return self.m.minimum(most, self.size[role])
+        return evened(self.m, self.size[role], most, self.limits.units[TILE_FIELDS[role]], others, cores)
 
 
 def elements(m: Math, loops: Loops) -> Number:
