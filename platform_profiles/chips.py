@@ -9,7 +9,7 @@ from importlib.resources import files
 from typing import Any
 
 from platform_profiles.errors import TilingError, nearest, show
-from platform_profiles.profile import Platform
+from platform_profiles.profile import CUBE_FIGURES, Platform
 
 PlatformLike = str | Platform | Mapping[str, Any]
 
@@ -89,11 +89,13 @@ def get(
 
 
 def _described(figures: Mapping[str, Any]) -> Platform:
-    keys = ("cores", "ub_bytes", "base", "name")
+    keys = ("cores", "ub_bytes", "base", "name", *CUBE_FIGURES)
     for key in figures:
         if key not in keys:
             raise TilingError("platform", f"unknown key {show(key)}; {nearest(key, keys)}")
     base = next((figures[key] for key in ("base", "name") if figures.get(key) is not None), DEFAULT)
     if not isinstance(base, str | Platform):
         raise TilingError("platform.base", f"must be a chip name, not {show(base)}")
-    return get(base, cores=figures.get("cores"), ub_bytes=figures.get("ub_bytes"))
+    chip = get(base, cores=figures.get("cores"), ub_bytes=figures.get("ub_bytes"))
+    cube = {key: figures[key] for key in CUBE_FIGURES if figures.get(key) is not None}
+    return replace(chip, **cube) if cube else chip

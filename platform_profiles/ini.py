@@ -8,8 +8,8 @@ from platform_profiles.errors import TilingError, show
 from platform_profiles.files import read_text
 from platform_profiles.profile import Platform
 
-# Atlas A2 and A3 keep the top of UB for messages to the cube cores.
-RESERVED_UB_BYTES = {"ascend910b": 256, "ascend910_93": 256}
+# Atlas A2 and A3 keep the top of UB and of L1 for messages between vector and cube cores.
+RESERVED_BYTES = {"ascend910b": 256, "ascend910_93": 256}
 
 
 def _entries(text: str) -> dict[tuple[str, str], tuple[str, int]]:
@@ -58,12 +58,14 @@ def from_ini(path: str | os.PathLike[str], encoding: str = "utf-8") -> Platform:
         arch = number("version", "NpuArch")
     core_types = text("SoCInfo", "core_type_list") if has("SoCInfo", "core_type_list") else ""
     split_cores = core_types.replace(" ", "").lower() == "cubecore,vectorcore"
+    reserved, l1_size = RESERVED_BYTES.get(family.lower(), 0), optional("AICoreSpec", "l1_size")
+    cube_key = "cube_core_cnt" if split_cores and has("SoCInfo", "cube_core_cnt") else "ai_core_cnt"
     return Platform(
         name="Ascend910B-gen1" if (name.lower(), arch) == ("ascend910b", 1001) else name,
         family=family,
         arch=arch,
         cores=number("SoCInfo", "vector_core_cnt" if split_cores else "ai_core_cnt"),
-        ub_bytes=number("AICoreSpec", "ub_size") - RESERVED_UB_BYTES.get(family.lower(), 0),
+        ub_bytes=number("AICoreSpec", "ub_size") - reserved,
         block_bytes=number("AICoreSpec", "ubblock_size"),
         l2_bytes=optional("SoCInfo", "l2_size"),
         memory_bytes=optional("SoCInfo", "memory_size"),
@@ -73,4 +75,10 @@ def from_ini(path: str | os.PathLike[str], encoding: str = "utf-8") -> Platform:
             for (_, key), (value, _) in entries.items()
         ),
         supports_bf16=optional("SoCInfo", "support_bf16") == 1,
+        cube_cores=(optional("SoCInfo", cube_key) or None) if l1_size else None,
+        l1_bytes=l1_size - reserved if l1_size else None,
+        l0a_bytes=optional("AICoreSpec", "l0_a_size") or None,
+        l0b_bytes=optional("AICoreSpec", "l0_b_size") or None,
+        l0c_bytes=optional("AICoreSpec", "l0_c_size") or None,
+        bias_table_bytes=optional("AICoreSpec", "bt_size") or None,
     )

@@ -7,6 +7,7 @@ from platform_profiles.errors import whole
 
 MAX_CORES = 65535
 MAX_UB_BYTES = 2**24
+CUBE_FIGURES = ("cube_cores", "l1_bytes", "l0a_bytes", "l0b_bytes", "l0c_bytes", "bias_table_bytes")
 
 
 @dataclass(frozen=True)
@@ -24,10 +25,28 @@ class Platform:
     freq_mhz: int | None = None
     has_datacopypad: bool = True
     supports_bf16: bool = True
+    # The cube unit: `GetCoreNumAic`, and one core's memories. None where the chip has none, or it is unknown.
+    cube_cores: int | None = None
+    l1_bytes: int | None = None
+    l0a_bytes: int | None = None
+    l0b_bytes: int | None = None
+    l0c_bytes: int | None = None
+    bias_table_bytes: int | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cores", whole(self.cores, "platform.cores", 1, MAX_CORES))
         object.__setattr__(self, "ub_bytes", whole(self.ub_bytes, "platform.ub_bytes", 1, MAX_UB_BYTES))
+        for name in CUBE_FIGURES:
+            if (figure := getattr(self, name)) is not None:
+                most = MAX_CORES if name == "cube_cores" else MAX_UB_BYTES
+                object.__setattr__(self, name, whole(figure, f"platform.{name}", 1, most))
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A pickle of the first release has no cube figures, and takes those of the chip of its name."""
+        from platform_profiles.chips import table  # which builds on this module
+
+        known = table().get(str(state["name"]))
+        self.__dict__.update({name: getattr(known, name, None) for name in CUBE_FIGURES} | state)
 
     def __hash__(self) -> int:
         # Every plan looks its platform up in a cache, so hash only what usually differs.

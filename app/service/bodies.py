@@ -45,6 +45,7 @@ def explained_by(read: Callable[[Any], object]) -> WrapValidator:
 
 Size = Annotated[int, Field(ge=0, le=limits.ELEMENTS)]
 Count = Annotated[int, Field(ge=1)]
+Capacity = Annotated[int, Field(ge=1, le=MAX_UB_BYTES)]
 Shape = Annotated[
     Annotated[list[Size], Field(max_length=limits.RANK, fail_fast=True)] | Size | str,
     Field(description='Sizes, or text such as "8,2048" or "8x2048". [] is a scalar.'),
@@ -61,7 +62,13 @@ class PlatformRequest(TypedDict, total=False):
     """A chip with other figures. `name` stands for `base`, so a reply's platform can be sent back."""
 
     cores: Annotated[int, Field(ge=1, le=MAX_CORES)] | None
-    ub_bytes: Annotated[int, Field(ge=1, le=MAX_UB_BYTES)] | None
+    ub_bytes: Capacity | None
+    cube_cores: Annotated[int, Field(ge=1, le=MAX_CORES)] | None
+    l1_bytes: Capacity | None
+    l0a_bytes: Capacity | None
+    l0b_bytes: Capacity | None
+    l0c_bytes: Capacity | None
+    bias_table_bytes: Capacity | None
     base: str | None
     name: str | None
 

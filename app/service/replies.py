@@ -186,6 +186,12 @@ class Platform(PlatformSummary):
     freq_mhz: int | None
     has_datacopypad: bool
     supports_bf16: bool
+    cube_cores: int | None
+    l1_bytes: int | None
+    l0a_bytes: int | None
+    l0b_bytes: int | None
+    l0c_bytes: int | None
+    bias_table_bytes: int | None
     system_workspace_bytes: int
 
 

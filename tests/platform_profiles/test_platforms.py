@@ -1,5 +1,6 @@
 import dataclasses
 import pickle
+from pathlib import Path
 
 import pytest
 
@@ -172,3 +173,22 @@ def test_encodings_and_a_missing_file(ini, tmp_path):
         ini(INI, "utf-16")
     with pytest.raises(TilingError, match="cannot read"):
         from_ini(tmp_path / "absent.ini")
+
+
+def test_a_file_gives_the_cube_figures(ini):
+    sizes = "l1_size=4096\nl0_a_size=512\nl0_b_size=1024\nl0_c_size=2048\nbt_size=64\nub_size"
+    chip = ini(INI.replace("ub_size", sizes).replace("ai_core_cnt=5", "ai_core_cnt=5\ncube_core_cnt=4"))
+    figures = {"cube_cores": 4, "l1_bytes": 3840, "l0a_bytes": 512, "l0b_bytes": 1024, "l0c_bytes": 2048}
+    assert chip == dataclasses.replace(SAMPLE, **figures, bias_table_bytes=64)
+
+
+def test_cube_figures_by_chip_and_by_override():
+    assert [get(name).cube_cores for name in ("910B2", "910B3", "A5", "Ascend035")] == [24, 20, 36, None]
+    assert get({"base": "A5", "cube_cores": 3}) == dataclasses.replace(get("A5"), cube_cores=3)
+    with pytest.raises(TilingError, match=r"platform\.l1_bytes"):
+        get({"l1_bytes": 0})
+
+
+def test_a_platform_pickled_without_cube_figures_equals_its_chip():
+    saved = Path(__file__).parents[1] / "release/v1/pickles/platform.pickle"
+    assert pickle.loads(saved.read_bytes()) == get("310P3")
