@@ -6,7 +6,7 @@ NumPy arrays and on the symbolic expressions that are printed as C++. No operand
 
 from typing import Any, NamedTuple
 
-from tiling.core.integers import Math, Number, ceil_div
+from tiling.core.integers import INTS, Math, Number, ceil_div
 from tiling.structs.user_fields import KINDS
 
 
@@ -78,13 +78,13 @@ def owner(partition: Partition, index: int) -> tuple[int, int]:
     return partition.big_cores + core, place
 
 
-def roles(partition: Partition, guide: bool = False) -> dict[str, Any]:
+def roles(partition: Partition, guide: bool = False, m: Math = INTS) -> dict[str, Any]:
     """A partition's numbers by role, as kernels of that convention expect them."""
     block_dim, big_cores, tile, big, small = partition
     values = {"block_dim": block_dim, "big_cores": big_cores}
     for kind, (elements, loops, tail) in zip(KINDS, (big, small), strict=True):
         if guide:
-            loops, tail = divmod(elements, tile)
-            values[f"{kind}_tile"] = tile if loops else 0
+            loops, tail = elements // tile, elements % tile
+            values[f"{kind}_tile"] = m.select(loops > 0, tile, 0)
         values |= {f"{kind}_elements": elements, f"{kind}_loops": loops, f"{kind}_tail": tail}
     return values | ({"small_cores": block_dim - big_cores} if guide else {"tile": tile})

@@ -1,6 +1,7 @@
 """`custom`: a flat split for the user's own kernel, by the one rule that the vendor's operators follow."""
 
 import math
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -12,8 +13,9 @@ from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS, Math, Number, ceil_div, round_up
 from tiling.flat.convention import Convention
 from tiling.flat.partition import Partition, split
+from tiling.graph.sizes import product
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import field, minimum
+from tiling.kernel.expr import Expr, field, minimum
 from tiling.kernel.program import Program
 from tiling.lower.walker import passes
 from tiling.ops.flat import (
@@ -21,10 +23,12 @@ from tiling.ops.flat import (
     FlatVariant,
     choose_tile,
     copy_through,
+    elements_in,
     split_fields,
     whole_units,
 )
 from tiling.ops.operator import Operator, Tensors
+from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host
 from tiling.plans import AnySize, Plan, Settings
 
 
@@ -68,7 +72,6 @@ class Custom(FlatVariant, AnySize):
         self.settings, self.dtype, self.buffering = settings, dtype, 1 if single else 2
         self.exact = settings.strategy != "cann"
         self.per_element = (single and attrs["ub_bytes_per_element_single"]) or attrs["ub_bytes_per_element"]
-        self.room = platform.ub_bytes - attrs["ub_fixed_bytes"]
 
         step = dtype.itemsize if platform.has_datacopypad else platform.block_bytes
         if attrs["align_bytes"] % step:
@@ -85,22 +88,29 @@ class Custom(FlatVariant, AnySize):
         self.grain = unit = attrs["align_bytes"] // dtype.itemsize
         self.block = step // dtype.itemsize if self.exact else 1
 
-        largest = whole_units(self.room, self.per_element, unit, dtype.itemsize * self.exact)
+        largest = _largest(INTS, self, self.per_element, platform.ub_bytes)
         least = math.ceil(self.per_element * unit) + attrs["ub_fixed_bytes"]
         self.tile = choose_tile(settings, largest, largest, unit, least)
 
     def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
+        return self.solved(m, elements, cores, self.settings.platform.ub_bytes, self.tile)
+
+    def solved(
+        self, m: Math, elements: Number, cores: Number, ub_bytes: Number, tile: Number
+    ) -> tuple[Partition, FrozenDict]:
         attrs = self.settings.attrs
         rule, grain = attrs["core_rule"], attrs["grain"]
         if rule == "one_if_fits":
-            cores = m.select(elements <= self.tile, 1, cores)
+            cores = m.select(elements <= tile, 1, cores)
         elif rule == "one_if_half_ub":
-            cores = m.select(2 * elements * self.dtype.itemsize <= self.room, 1, cores)
+            cores = m.select(
+                2 * elements * self.dtype.itemsize <= ub_bytes - attrs["ub_fixed_bytes"], 1, cores
+            )
         elif rule != "all":
             cores = m.minimum(cores, ceil_div(elements, grain) if rule == "grain_up" else elements // grain)
         filled = attrs["unused_big"] == "filled"
         covered = m.named("covered", round_up(elements, self.block))
-        partition = split(m, covered, self.grain, cores, self.tile, self.exact, filled)
+        partition = split(m, covered, self.grain, cores, tile, self.exact, filled)
         return partition, split_fields(partition)
 
     def serves(self, elements: Number) -> Number:
@@ -144,14 +154,43 @@ class Custom(FlatVariant, AnySize):
 variant = lru_cache(maxsize=256)(Custom)
 
 
-def fits_single(settings: Settings, dtype: DType, elements: Number) -> Number:
-    """Whether single buffering is pinned, or lets every core take its share in about one pass."""
+def _largest(m: Math, custom: Custom, per_element: float, ub_bytes: Number) -> Number:
+    room = ub_bytes - custom.settings.attrs["ub_fixed_bytes"]
+    return whole_units(m, room, per_element, custom.grain, custom.dtype.itemsize * custom.exact)
+
+
+def fits_single(
+    settings: Settings, dtype: DType, elements: Number, chip: tuple[Number, Number] | None = None
+) -> Number:
+    """Whether single buffering is pinned, or lets every core take its share in about one pass.
+
+    `chip` has the cores and the UB, if they are not those of the settings.
+    """
     attrs = settings.attrs
     if settings.buffering or attrs["ub_bytes_per_element_single"] is None:
         return settings.buffering == 1
-    room = settings.core_limit * (settings.platform.ub_bytes - attrs["ub_fixed_bytes"])
-    unit = max(attrs["align_bytes"] // dtype.itemsize, 1)
-    return round_up(elements, unit) <= int(room // attrs["ub_bytes_per_element_single"])
+    cores, ub_bytes = chip or (settings.core_limit, settings.platform.ub_bytes)
+    room, unit = cores * (ub_bytes - attrs["ub_fixed_bytes"]), max(attrs["align_bytes"] // dtype.itemsize, 1)
+    return round_up(elements, unit) <= elements_in(room, attrs["ub_bytes_per_element_single"])
+
+
+def _write_host(host: Host) -> None:
+    """Both budgets have one key, so they share the kernel of the smaller, whose buffers fit either tile."""
+    (dims,), (dtype,), m, settings = host.sizes.inputs, host.dtypes, host.math, host.settings
+    elements, kinds = m.named("elements", product(dims)), {}
+    single = m.named("singleBuffer", fits_single(settings, dtype, elements, (CORES, UB_BYTES)))
+    for is_single in (True, False) if isinstance(single, Expr) else (single,):
+        with suppress(TilingError):
+            kinds[is_single] = Custom(settings, dtype, is_single)
+    custom = min(kinds.values(), key=lambda kind: kind.per_element)
+    budgets = settings.attrs["ub_bytes_per_element_single"], settings.attrs["ub_bytes_per_element"]
+    largest = m.select(single, *(_largest(m, custom, each or budgets[1], UB_BYTES) for each in budgets))
+    tile = m.named("tile", settings.tile or largest)
+    fits = largest >= (settings.tile or 1)
+    if custom.per_element < dtype.itemsize:  # the kernel copies in parts that fill the planned UB
+        fits &= settings.platform.ub_bytes <= UB_BYTES
+    partition, fields = custom.solved(m, elements, CORES, UB_BYTES, tile)
+    host.outputs, host.candidates = [(dims, dtype)], [Candidate(custom, partition, dict(fields), fits)]
 
 
 def _plan(settings: Settings, inputs: Tensors) -> Plan:
@@ -167,4 +206,5 @@ OPERATOR = Operator(
     dtypes.ALL,
     attrs=ATTRS,
     strategies=("exact", "cann", "tuned"),
+    write_host=_write_host,
 )

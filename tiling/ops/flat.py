@@ -4,6 +4,7 @@ from abc import abstractmethod
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
@@ -19,7 +20,7 @@ from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition, roles
 from tiling.flat.rules import judge, plainly_sound
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import Scalar, walk
+from tiling.kernel.expr import Expr, Scalar, walk
 from tiling.kernel.hardware import allocations, usable_ub
 from tiling.kernel.program import Buffer, Program, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
@@ -73,11 +74,23 @@ def flat_tile(m: Math, settings: Settings, fit: Fit, ub_bytes: Number, itemsize:
     return chosen if settings.tile else m.named("tile", tiles(m, ub_bytes)[0])
 
 
-def whole_units(room_bytes: float, bytes_per_element: float, unit: int, copied_itemsize: int = 0) -> int:
+def elements_in(room_bytes: Number, bytes_per_element: float) -> Number:
+    """`room_bytes // bytes_per_element`. For a symbol, which stays below 2^29, it is done in integers."""
+    if not isinstance(room_bytes, Expr):
+        return int(room_bytes // bytes_per_element)
+    # No fraction with so small a denominator lies between the two, so only whole quotients can differ.
+    exact = 1 / Fraction(bytes_per_element)
+    near = exact.limit_denominator(2**29)
+    return (room_bytes * near.numerator - int(near > exact)) // near.denominator
+
+
+def whole_units(
+    m: Math, room_bytes: Number, bytes_per_element: float, unit: int, copied_itemsize: int = 0
+) -> Number:
     """The most elements, in whole units, that fit the room and, if a size is given, one copy."""
-    elements = int(max(room_bytes, 0) // bytes_per_element)
+    elements = elements_in(m.maximum(room_bytes, 0), bytes_per_element)
     if copied_itemsize:
-        elements = min(elements, limits.COPY_BYTES // copied_itemsize)
+        elements = m.minimum(elements, limits.COPY_BYTES // copied_itemsize)
     return elements // unit * unit
 
 

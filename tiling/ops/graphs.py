@@ -97,8 +97,10 @@ def _flat(host: Host, computation: Computation, request: Request, loops: Loops) 
     kind = Alike if computation.graph.pointwise else Flat
     variant = kind(host.settings, computation, loops, lowered, Method.FLAT, buffering)
     elements = host.math.named("elements", product(loops.sweeps[0].sizes))
-    split = variant.split(host.math, elements, CORES, variant.tile_for(host.math, UB_BYTES))
-    return Candidate(variant, split, {**split_fields(split), **lowered.fields.values})
+    tile = variant.tile_for(host.math, UB_BYTES)
+    split = variant.split(host.math, elements, CORES, tile)
+    fits = variant.fit.largest(host.math, UB_BYTES, "tileDataNum") >= tile if host.settings.tile else tile > 0
+    return Candidate(variant, split, {**split_fields(split), **lowered.fields.values}, fits)
 
 
 def _cores(host: Host, loops: Loops, request: Request) -> Number:

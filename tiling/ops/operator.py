@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tiling.core.attrs import Attr, resolve_attrs
 from tiling.core.dtypes import DType
@@ -12,6 +12,9 @@ from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.shapes import TensorSpec
 from tiling.flat.convention import Convention
 from tiling.plans import Plan, Settings
+
+if TYPE_CHECKING:
+    from tiling.ops.traced import Host
 
 Tensors = tuple[TensorSpec, ...]
 
@@ -30,6 +33,8 @@ class Operator:
     shorthand: Callable[[TensorSpec, FrozenDict], Tensors] | None = None
     # For `check(op=...)`: the conventions of its kernel, given the tiling's other fields by folded name.
     convention: Callable[[Settings, TensorSpec, Mapping[str, Any]], Convention] | None = None
+    # The host function of a generated project, if `plan` is not traced from one.
+    write_host: Callable[["Host"], None] | None = None
 
     def resolve_attrs(self, given: Mapping[str, Any]) -> FrozenDict:
         return resolve_attrs(self.name, self.attrs, given)

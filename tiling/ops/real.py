@@ -14,6 +14,7 @@ from tiling.core.integers import INTS, Math, Number, round_up
 from tiling.core.shapes import TensorSpec
 from tiling.flat.convention import Convention
 from tiling.flat.partition import Partition, Share, split
+from tiling.graph.sizes import product
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, Expr, differ, equal, field, select
 from tiling.kernel.instructions import INSTRUCTIONS
@@ -21,6 +22,7 @@ from tiling.kernel.program import Buffer, Program, Ref
 from tiling.lower.walker import passes
 from tiling.ops.flat import FlatVariant, choose_tile, copy_through, same_bits, whole_units
 from tiling.ops.operator import Operator, Tensors
+from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host
 from tiling.plans import AnySize, Plan, Settings, Verdict
 from tiling.structs.reading import number
 from tiling.structs.user_fields import KINDS, SPELLING_B, Tiling, int64_struct
@@ -115,33 +117,51 @@ class Real(FlatVariant, AnySize):
         # Without DataCopyPad the best that a plan can do is whole blocks.
         self.block = platform.block_bytes // size if self.exact and not platform.has_datacopypad else 1
 
-        def vendor_tile(live: int) -> int:
-            room = platform.ub_bytes - VENDOR_RESERVED_BYTES
-            return whole_units(room, live * self.buffering * size, unit, dtype.itemsize * self.exact)
-
-        # The vendor's budget counts double buffering twice, so a pinned tile can be larger than its own.
-        live = 4 if self.is_complex else 2
-        kernel_bytes = VENDOR_BUFFERS * (dtype.itemsize + size * ragged)
-        largest = whole_units(platform.ub_bytes, kernel_bytes, unit, dtype.itemsize)
-        least = live * self.buffering * size * unit + VENDOR_RESERVED_BYTES
-        usual = vendor_tile(live)
-        if (
-            self.exact
-            and self.is_complex
-            and (repeats := INSTRUCTIONS["GatherMask"].max_repeats.get(platform.arch))
-        ):
-            usual = min(usual, repeats * unit)
+        usual, self.ragged_tile = self._tiles(INTS, platform.ub_bytes)
+        largest = self._largest(INTS, platform.ub_bytes, ragged)
+        least = (4 if self.is_complex else 2) * self.buffering * size * unit + VENDOR_RESERVED_BYTES
         self.tile = choose_tile(settings, usual, largest, unit, least)
-        self.ragged_tile = settings.tile or max(vendor_tile(6), unit)
         ragged_bytes = self.ragged_tile * VENDOR_BUFFERS * (dtype.itemsize + size)
         self.fits_ragged = not (self.is_complex and settings.tile) or ragged_bytes <= platform.ub_bytes
 
+    def _tiles(self, m: Math, ub_bytes: Number) -> tuple[Number, Number]:
+        """The usual tile, and that of the path with an output queue."""
+
+        def vendor_tile(live: int) -> Number:
+            each, copied = live * self.buffering * self.output.itemsize, self.dtype.itemsize * self.exact
+            return whole_units(m, ub_bytes - VENDOR_RESERVED_BYTES, each, self.grain, copied)
+
+        usual = vendor_tile(4 if self.is_complex else 2)
+        repeats = INSTRUCTIONS["GatherMask"].max_repeats.get(self.settings.platform.arch)
+        if self.exact and self.is_complex and repeats:
+            usual = m.minimum(usual, repeats * self.grain)
+        ragged = self.settings.tile or m.maximum(vendor_tile(6), self.grain)
+        return m.named("usualTile", usual), m.named("raggedTile", ragged)
+
+    def _largest(self, m: Math, ub_bytes: Number, ragged: bool) -> Number:
+        """The vendor's budget counts double buffering twice, so a pinned tile can be larger than its own."""
+        each = VENDOR_BUFFERS * (self.dtype.itemsize + self.output.itemsize * ragged)
+        return whole_units(m, ub_bytes, each, self.grain, self.dtype.itemsize)
+
+    def candidate(self, host: Host, elements: Number) -> Candidate:
+        m, pinned = host.math, self.settings.tile
+        usual, ragged_tile = self._tiles(m, UB_BYTES)
+        ragged = self.is_complex & (elements % self.grain > 0)
+        largest = m.select(ragged, *(self._largest(m, UB_BYTES, each) for each in (True, False)))
+        partition, fields = self._solved(m, elements, CORES, pinned or usual, ragged_tile)
+        return Candidate(self, partition, dict(fields), largest >= pinned if pinned else usual > 0)
+
     def solve(self, m: Math, elements: Number, cores: Number) -> tuple[Partition, FrozenDict]:
+        return self._solved(m, elements, cores, self.tile, self.ragged_tile)
+
+    def _solved(
+        self, m: Math, elements: Number, cores: Number, usual_tile: Number, ragged_tile: Number
+    ) -> tuple[Partition, FrozenDict]:
         elements = m.named("covered", round_up(elements, self.block))
-        cores = m.named("wantedCores", m.select(elements <= self.tile, 1, cores))
+        cores = m.named("wantedCores", m.select(elements <= usual_tile, 1, cores))
         trim = self.exact | (cores < 2)
         non_inplace = m.named("ragged", self.is_complex & trim & (elements % self.grain > 0))
-        tile = m.named("tile", m.select(non_inplace, self.ragged_tile, self.tile))
+        tile = m.named("tile", m.select(non_inplace, ragged_tile, usual_tile))
         block_dim, big_cores, _, big, small = split(m, elements, self.grain, cores, tile, trim, False)
         if self.exact:
             # With a big share of 0 the kernel would start every core at element 0.
@@ -238,6 +258,14 @@ def _plan(settings: Settings, inputs: Tensors) -> Plan:
     return Plan(settings, inputs, (TensorSpec(shape, real.output),), real, partition, fields)
 
 
+def _write_host(host: Host) -> None:
+    (dims,), (dtype,) = host.sizes.inputs, host.dtypes
+    real, elements = Real(host.settings, dtype, False), host.math.named("elements", product(dims))
+    if not real.exact:
+        host.sizes.holds(elements > 0)
+    host.outputs, host.candidates = [(dims, real.output)], [real.candidate(host, elements)]
+
+
 def _checked(settings: Settings, tensor: TensorSpec, fields: Mapping[str, Any]) -> Convention:
     if tensor.dtype in PARTS and "usenoninplace" not in fields:
         raise TilingError("fields", "missing useNonInplace, which chooses the buffers for complex input")
@@ -252,4 +280,5 @@ OPERATOR = Operator(
     tuple(KEYS),
     strategies=("exact", "cann", "tuned"),
     convention=_checked,
+    write_host=_write_host,
 )

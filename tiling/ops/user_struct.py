@@ -1,11 +1,12 @@
 """A flat plan's fields in the user's own struct."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tiling.core.errors import TilingError, nearest, show
 from tiling.core.frozen import FrozenDict, freeze
-from tiling.flat.partition import roles
+from tiling.core.integers import INTS, Math, Number
+from tiling.flat.partition import Partition, roles
 from tiling.ops.flat import FlatVariant
 from tiling.plans import Plan, Spelling
 from tiling.structs.layout import Struct, scalars
@@ -40,17 +41,28 @@ def _fill(struct: Struct, known: Mapping[str, Any], extra: Any, path: str = "") 
     return values
 
 
+def planned_fields(
+    m: Math,
+    struct: Struct,
+    renames: tuple[tuple[str, str], ...],
+    partition: Partition,
+    values: Mapping[str, Number],
+) -> tuple[Mapping[str, Sequence[str]], dict[str, Number]]:
+    """The fields of the user's struct that play each role, and the value of each field that the plan sets."""
+    paths = tuple(path for path, _ in scalars(struct))
+    found, guide = recognise(paths, renames, "struct")
+    own = {fold(name): value for name, value in values.items()}
+    split = roles(partition, guide, m)
+    known = {path: own[fold(path)] for path in paths if fold(path) in own}
+    return found, known | {path: split[role] for role, spellings in found.items() for path in spellings}
+
+
 def respell(plan: Plan, struct: Struct, renames: tuple[tuple[str, str], ...], extra: Any) -> Plan:
     if not isinstance(plan.variant, FlatVariant):
         raise TilingError(
             "struct", f"this {plan.op} is split by {plan.variant.unit}, not flat, so it keeps its own struct"
         )
-    paths = tuple(path for path, _ in scalars(struct))
-    found, guide = recognise(paths, renames, "struct")
-    own = {fold(name): value for name, value in plan.values.items()}
-    split = roles(plan.split, guide)
-    known = {path: own[fold(path)] for path in paths if fold(path) in own}
-    known |= {path: split[role] for role, spellings in found.items() for path in spellings}
+    found, known = planned_fields(INTS, struct, renames, plan.split, plan.values)
     values = _fill(struct, known, extra)
     try:
         fields = struct.unpack(struct.pack(values))
