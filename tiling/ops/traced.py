@@ -98,7 +98,7 @@ def traced(write: Callable[[Host], None]) -> Callable[[Settings, Tensors], Plan]
     def plan(settings: Settings, inputs: Tensors) -> Plan:
         op, attrs, platform, _, _, tile, buffering = settings
         # A constant of -0.0 equals one of 0.0, but not as text.
-        pattern = [(dtype, *[size == 1 for size in shape]) for shape, dtype in inputs] or [repr(attrs)]
+        pattern = [(dtype, *[size == 1 for size in shape]) for shape, dtype in inputs] or [(repr(attrs),)]
         traces, cores = _traces((op, attrs, platform, tile, buffering), tuple(pattern)), settings.core_limit
         for trace in traces:
             if found := trace(settings, inputs, cores):
