@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 import tiling
 from app.cli import render
-from app.cli.options import AsJson, Dtype, Encoding, Request, Shape, chip, grouped, own_struct
+from app.cli.options import AsJson, Dtype, Encoding, Request, Shape, chip, grouped, own_struct, read_bytes
 from platform_profiles import Platform
 from platform_profiles.files import read_text
 from tiling import Report, TilingError
@@ -47,14 +47,7 @@ def kernel(
 def fields_of(given: str, encoding: str) -> str | bytes:
     """What a file holds, or the text itself if it names none."""
     if given.lower().endswith(".bin"):
-        try:
-            with open(given, "rb") as file:
-                data = file.read(limits.HEADER_BYTES + 1)
-        except OSError as error:
-            raise TilingError("fields", f"cannot read {given}: {error.strerror}") from None
-        if len(data) > limits.HEADER_BYTES:
-            raise TilingError("fields", f"{given} is larger than the limit of {limits.HEADER_BYTES:,} B")
-        return data
+        return read_bytes(given, "fields")
     if given == "-" or os.path.exists(given) or re.fullmatch(r"[^=:]*\.[A-Za-z]+", given):
         return read_text("/dev/stdin" if given == "-" else given, "fields", limits.HEADER_BYTES, encoding)
     return given

@@ -169,6 +169,18 @@ def tensor(text: str, argument: str = "inputs") -> dict[str, str]:
     return {"shape": shape, "dtype": dtype}
 
 
+def read_bytes(path: str, argument: str) -> bytes:
+    """A struct's bytes, from a raw file."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(limits.HEADER_BYTES + 1)
+    except OSError as error:
+        raise TilingError(argument, f"cannot read {path}: {error.strerror}") from None
+    if len(data) > limits.HEADER_BYTES:
+        raise TilingError(argument, f"{path} is larger than the limit of {limits.HEADER_BYTES:,} B")
+    return data
+
+
 def literal(text: str) -> Any:
     """What was typed after NAME=: JSON, a list without its brackets, a number, or else plain text."""
     if text.lower() in ("true", "false"):

@@ -9,23 +9,24 @@ from typer import Argument, Option
 
 import tiling
 from app.cli import render
-from app.cli.options import AsJson, assignments, chip, grouped, literal, tensor
+from app.cli.options import AsJson, assignments, chip, grouped, literal, read_bytes, tensor
 from app.cli.own_kernel import Define, Entry, Expected, IncludeDir, macros
 from app.cli.simulate import Save, Seed, Trace
 from platform_profiles import Platform
+from platform_profiles.files import read_text
 from tiling import Estimate, TensorSpec, TilingError
-from tiling.core import limits
+from tiling.core import jsontext, limits
 from tiling.core.errors import show, whole
 from tiling.core.findings import plural
 from tiling.core.shapes import tensors_of
-from tiling.structs.layout import STRUCT_BYTES
 
 if TYPE_CHECKING:
     from tiling import Simulation
 
 _FORMS = (
     "in:SHAPE:DTYPE[:FILE], out:SHAPE:DTYPE, partial:SHAPE:DTYPE, inout:SHAPE:DTYPE[:FILE], workspace:BYTES, "
-    "tiling:NAME=VALUE,..., tiling:JSON, tiling:FILE, list:TENSOR+TENSOR, a number or none"
+    "tiling:NAME=VALUE,..., tiling:JSON, tiling:FILE.json, tiling:FILE.bin, "
+    "list:TENSOR+TENSOR, a number or none"
 )
 _SHOWN_LINES = 5
 
@@ -66,6 +67,9 @@ def run(
     from tiling.core import arrays
     from tiling.simulator.data import sampler
 
+    # A file is the last part of an argument, or of an item of a list.
+    read = [item.split(":", 3)[-1] for text in arg or () for item in (text, *text.split("+"))]
+    arrays.check_saving(save or (), "save", [source, *read, *(expected or ())])
     results: list[TensorSpec] = []
     sample = sampler(whole(seed, "seed", 0))
     args = [_argument(text, sample, results) for text in arg or ()]
@@ -79,8 +83,7 @@ def run(
     ]
     options = entry, tiling_key, macros(define), include_dir, auto_sync, wanted or None, time_limit
     result = tiling.run(source, args, block_dim, platform, *options, trace=trace)
-    for path, array in zip(save or (), result.outputs, strict=False):
-        arrays.save(path, array, "save")
+    arrays.save_all(save or (), result.outputs, "save")
     render.finish(
         result, as_json, lambda: _show(f"{source} on {platform.name}, {plural(block_dim, 'block')}", result)
     )
@@ -121,8 +124,15 @@ def _tiling(text: str) -> Any:
     if "=" in text and not os.path.isfile(text):
         # A comma ends a field only before the next name, so that a field may be a list.
         return assignments(re.split(r",(?=\s*[\w.]+\s*=)", text), "arg")
-    with open(text, "rb") as file:
-        return file.read(STRUCT_BYTES)
+    if text.lower().endswith(".bin"):
+        return read_bytes(text, "arg")
+    if not text.lower().endswith(".json"):
+        reason = f"{show(text)} must be a .json file of the fields, or a .bin file of the struct's bytes"
+        raise TilingError("arg", reason)
+    fields = jsontext.loads(read_text(text, "arg", limits.HEADER_BYTES), "arg")
+    if not isinstance(fields, dict):
+        raise TilingError("arg", f"{text} must hold one JSON object of the fields, not {show(fields)}")
+    return fields["fields"] if {"format_version", "fields"} <= fields.keys() else fields  # a saved plan
 
 
 def _show(title: str, result: "Simulation") -> None:

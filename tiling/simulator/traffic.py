@@ -34,6 +34,7 @@ ACCESS = np.dtype(
 # The C++ engine adds the line that makes the access, as an index into its list of sites.
 PLACED_ACCESS = np.dtype([*ACCESS.descr, ("site", np.int64)])
 ACCUMULATES = 2  # in the `writes` column: a store under SetAtomicAdd and its like
+CACHE_LINE = 64  # bytes, of the scalar unit's data cache
 
 Sites = Sequence[tuple[str, int]]
 
@@ -78,7 +79,7 @@ def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sit
         if region.role in ("output", "partial", "inout"):
             found += _overlaps(own[own["writes"] == 1], region, sites)
         if region.role not in ("input", "tiling"):
-            found += _races(own, region, sites)
+            found += _races(own, region, sites) or _shared_lines(own, region, sites)
     for writes in (True, False):
         found += _overruns(log[(log["writes"] > 0) == writes], regions, platform, sites)
     return found
@@ -206,25 +207,54 @@ def _overruns(log: Any, regions: Sequence[Region], platform: Platform, sites: Si
     )
 
 
-def _races(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
+def _clash(exposed: Any, writes: Any, region: Region, sites: Sites) -> dict[str, Any] | None:
+    """Where an exposed access first meets a write of another core in its phase, and how often."""
+    for phase in np.intersect1d(exposed["phase"], writes["phase"]):
+        own, others = exposed[exposed["phase"] == phase], writes[writes["phase"] == phase]
+        for core in np.unique(own["core"]):
+            starts, ends, _ = _pieces(others[others["core"] != core])
+            order = np.argsort(starts)
+            reach = np.append(0, np.maximum.accumulate(ends[order]))
+            mine = own[own["core"] == core]
+            low, high, source = _pieces(mine)
+            meets = reach[np.searchsorted(starts[order], high)].clip(0, region.nbytes) > low.clip(0)
+            if meets.any():
+                return _where(mine[source[meets.argmax()]], sites) | {"count": int(meets.sum())}
+    return None
+
+
+def _race(severity: Severity, text: str, count: int, **where: Any) -> list[Finding]:
+    return [Finding("race", severity, f"{text}\n{place(**where)}", count=count, **where)]
+
+
+def _races(log: Any, region: Region, sites: Sites) -> list[Finding]:
     """Within a phase nothing orders two cores. Atomic stores are meant to meet, and two plain stores to an
     output are an `overlap` already."""
-    clashes = [(0, (1, ACCUMULATES)), (ACCUMULATES, (1,))] + [(1, (1,))] * (region.role == "workspace")
-    for phase in np.unique(log["phase"]):
-        own = log[log["phase"] == phase]
-        for kind, others in clashes:
-            exposed, writes = own[own["writes"] == kind], own[np.isin(own["writes"], others)]
-            for core in np.unique(exposed["core"]) if len(writes) else ():
-                starts, ends, _ = _pieces(writes[writes["core"] != core])
-                order = np.argsort(starts)
-                reach = np.append(0, np.maximum.accumulate(ends[order]))
-                mine = exposed[exposed["core"] == core]
-                low, high, source = _pieces(mine)
-                clash = reach[np.searchsorted(starts[order], high)].clip(0, region.nbytes) > low.clip(0)
-                if clash.any():
-                    where = _where(mine[source[clash.argmax()]], sites)
-                    text = f"another core writes this part of {region.name}, with no SyncAll between the two"
-                    yield Finding(
-                        "race", "error", f"{text}\n{place(**where)}", count=int(clash.sum()), **where
-                    )
-                    return
+    pairs = [(0, (1, ACCUMULATES)), (ACCUMULATES, (1,))] + [(1, (1,))] * (region.role == "workspace")
+    for kind, others in pairs:
+        if found := _clash(log[log["writes"] == kind], log[np.isin(log["writes"], others)], region, sites):
+            text = f"another core writes this part of {region.name}, with no SyncAll between the two"
+            return _race("error", text, **found)
+    return []
+
+
+def _shared_lines(log: Any, region: Region, sites: Sites) -> list[Finding]:
+    """A scalar store is written back with its whole cache line, which may undo another core's copy."""
+    is_scalar = log["instruction"] == INSTRUCTIONS.index("SetValue")
+    lines = log[is_scalar & (log["writes"] == 1)]
+    ends = -(-(lines["start"] + lines["length"]) // CACHE_LINE) * CACHE_LINE
+    lines["start"] -= lines["start"] % CACHE_LINE
+    lines["pitch"] = lines["length"] = ends - lines["start"]
+    found = _clash(lines, log[~is_scalar & (log["writes"] > 0)], region, sites) if sites else None
+    text = f"this store writes back a whole cache line of {region.name}, into which another core copies"
+    return _race("warning", text, **found) if found else []
+
+
+def written_inputs(log: Any, regions: Sequence[Region], sites: Sites) -> Iterator[Finding]:
+    """Such a tensor is not returned and its stores are not checked, so the arguments are probably wrong."""
+    stores = log[log["writes"] > 0]
+    for tensor, first in zip(*np.unique(stores["tensor"], return_index=True), strict=True):
+        if regions[tensor].role == "input":
+            where = _where(stores[first], sites)
+            text = f"the kernel writes {regions[tensor].name}, which is given as an input"
+            yield Finding("ambiguous", "warning", f"{text}\n{place(**where)}", **where)

@@ -238,13 +238,39 @@ def test_the_costliest_line_comes_first():
     assert estimate.work["vector_cycles"] == 16384 // 64 + 9 * 16384 // 32
 
 
+def run_command(folder, last, save="y.npy"):
+    (folder / "k.cpp").write_text(EVERY_KIND)
+    np.save(folder / "x.npy", np.array([0, 20], "int32"))
+    args = f"out:1:i32 -3 in:2:i32:{folder}/x.npy 2 none list:in:4:f16+in:2,2:f16 inout:1:i32 {last}"
+    words = f"run {folder}/k.cpp --block-dim 1 " + " ".join(f"--arg {each}" for each in args.split())
+    status, output, error = command(f"{words} --save {folder}/{save} --save {folder}/z.npy")
+    return status, error if status else output
+
+
 def test_the_command(tmp_path):
-    (tmp_path / "k.cpp").write_text(EVERY_KIND)
-    np.save(tmp_path / "x.npy", np.array([0, 20], "int32"))
-    args = f"out:1:i32 -3 in:2:i32:{tmp_path}/x.npy 2 none list:in:4:f16+in:2,2:f16 inout:1:i32"
-    args += " tiling:flag=1,inner.sizes=7,1000,total=20000"
-    words = f"run {tmp_path}/k.cpp --block-dim 1 " + " ".join(f"--arg {each}" for each in args.split())
-    status, output, _ = command(f"{words} --save {tmp_path}/y.npy --save {tmp_path}/z.npy")
+    fields = "tiling:flag=1,inner.sizes=7,1000,total=20000"
+    status, output = run_command(tmp_path, fields)
     assert (status, np.load(tmp_path / "y.npy")[0], "k.cpp:8" in output) == (0, 21242, True)
-    status, _, error = command(f"{words} --arg big")
+    status, error = run_command(tmp_path, "big")
     assert (status, "cannot read 'big'" in error) == (2, True)
+    status, error = run_command(tmp_path, fields, save="x.npy")
+    assert (status, "overwritten" in error) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "outcome"),
+    [
+        ("t.json", "\ufeff" + json.dumps(FIELDS, indent=1), 21142),
+        ("t.json", json.dumps({"format_version": 1, "fields": FIELDS}), 21142),
+        ("t.bin", "\1\0\0\0\7" + "\0" * 19, 145),
+        ("t.json", "[1, 2]", "must hold one JSON object"),
+        ("t.txt", "flag=1", "must be a .json file of the fields, or a .bin file"),
+    ],
+)
+def test_the_command_never_takes_text_for_a_structs_bytes(tmp_path, name, content, outcome):
+    (tmp_path / name).write_text(content, encoding="utf-8")
+    status, error = run_command(tmp_path, f"tiling:{tmp_path / name}")
+    if isinstance(outcome, str):
+        assert (status, outcome in " ".join(error.split())) == (2, True)
+    else:
+        assert (status, np.load(tmp_path / "y.npy")[0]) == (0, outcome + 100)

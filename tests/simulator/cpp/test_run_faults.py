@@ -73,6 +73,13 @@ SETUP = """
     auto flags = W.ReinterpretCast<int>(); auto local = b.ReinterpretCast<int>();
     int64_t n = GetBlockNum() / 2, core = GetBlockIdx();
     auto all = [] { PipeBarrier<PIPE_ALL>(); };
+    struct Sizes {
+        uint8_t kept;
+        Sizes(int64_t given) : kept(given) {}
+        uint8_t Repeats(int64_t count) { return count / 64; }
+        void Double(LocalTensor<float> t, uint8_t times) { Muls(t, t, 2.f, 64, times, {}); }
+    };
+    auto flush = [&] { DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(W); };
     auto store = [&] { all(); DataCopy(Y, a, 64); };
     Duplicate(a, 1.f, 4096); all();
 """
@@ -95,6 +102,20 @@ ONE_CORE = {
     "DataCopyParams p; p.blockLen = 65536 * n + 1; DataCopy(b, X, p);": "int_overflow",
     "long gap = 65536 * n, rows = 2; DataCopyParams p(rows, n, gap, n); DataCopy(b, X, p);": "int_overflow",
     "uint8_t hash = 256 * n + 1; Abs(b, a, 64, 1, {}); b.SetSize(hash);": "",
+    "uint8_t cast = static_cast<uint8_t>(256 * n + 1); Abs(b, a, 64, cast, {});": "int_overflow",
+    "auto first = (uint8_t)(256 * n);\nint then = n ? first : 1; Abs(b, a, 64, then, {});": "int_overflow",
+    "uint8_t direct(257 * n); Abs(b, a, 64, direct, {});": "int_overflow",
+    "Sizes(n).Double(a, 256 * n + 2);": "int_overflow",
+    "Sizes(n).Double(a, n + 2);": "",
+    "Abs(b, a, 64, Sizes(n).Repeats(64 * 257), {});": "int_overflow",
+    "Abs(b, a, 64, Sizes(257 * n).kept, {});": "int_overflow",
+    "uint16_t length = 65536 * n + 8; DataCopy(b, X, length);": "int_overflow",
+    "uint16_t length = 65536 * n + 8; Abs(b, a, length);": "int_overflow",
+    "DataCopy(a[8], a, 256);": "aliasing:warning",
+    "DataCopy(b.ReinterpretCast<int4b_t>(), X.ReinterpretCast<int4b_t>(), 32);": "",
+    "DataCopy(X, a, 8);": "ambiguous:warning",
+    "DataCopy(Y, b, 8);": "uninitialized:warning",
+    "uint32_t maybe; if (n > 5) maybe = 1; if (maybe) store();": "uninitialized",
     "ReduceMax(b, a, a, 4096); store();": "aliasing",
     "ReduceMax(a, a, a, 4096); all(); DataCopyPad(Y, a, DataCopyParams(1, 4, 0, 0));": "",
     "ReduceMax(b, a, a[1024], 4096);": "aliasing",
@@ -133,9 +154,12 @@ TWO_CORES = {
     "DataCopy(W, a, 16); SyncAll(flags, local);": "",
     "if (core) { DataCopy(W, a, 64); IBSet(flags, local, 1, 0); }"
     "else { IBWait(flags, local, 1, 0); DataCopy(a, W, 64); store(); }": "",
-    "auto flush = [&] { DataCacheCleanAndInvalid<float, CacheLine::SINGLE_CACHE_LINE>(W); };"
     "if (!core) Fill(W, 64, 0.f); SyncAll(); if (core) { W.SetValue(0, 1); flush(); }"
     "else do flush(); while (!W.GetValue(0));": "race:warning",
+    "if (!core) Fill(W, 64, 0.f); SyncAll(); W.SetValue(16 * core, 1); flush(); if (!core) return;"
+    "for (int i = 0; i < 2;) flush(), i = W.GetValue(16 - 16 * i) ? i + 1 : 0;": "",
+    "if (core) Y.SetValue(8, 1); else DataCopy(Y, a, 8);": "race:warning",
+    "if (core) Y.SetValue(16, 1); else DataCopy(Y, a, 16);": "",
     "if (!core) IBWait(flags, local, 1, 0);": "race",
 }
 BODIES = {f"if (!core) {{ {body} }}": code for body, code in ONE_CORE.items()} | TWO_CORES

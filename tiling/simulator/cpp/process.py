@@ -21,7 +21,7 @@ DEFAULT_SECONDS = 60.0
 _LONGEST_SECONDS = 10**6
 _GRACE_SECONDS = 120  # the child times its own run; this covers its reading of the tensors
 # As the enums of standin/runtime/launch.h have them.
-_ROLES = {"input": 0, "output": 1, "partial": 1, "workspace": 2, "inout": 3, "tiling": 4}
+_ROLES = {"input": 0, "output": 1, "workspace": 2, "inout": 3, "tiling": 4, "partial": 5}
 _KINDS = ("absent", "tensor", "list", "number")
 _VECTOR_ONLY, _UNDECLARED = -2, -1  # task types
 

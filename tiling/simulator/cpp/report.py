@@ -119,6 +119,7 @@ class Report:
             findings = [self._no_branch(settings, keys)]
         else:
             findings = traffic.findings(log, regions, settings.platform, self._sites)
+            findings += () if settings.from_plan else traffic.written_inputs(log, regions, self._sites)
             findings += map(self._finding, self._records["fault"])
         work = [_work(counts) for _, *counts in self._records["line"]]
         stats = traffic.statistics(log)

@@ -14,6 +14,7 @@
 #include "standin/rows.h"
 #include "standin/scalars.h"
 #include "standin/selection.h"
+#include "standin/slices.h"
 #include "standin/system.h"
 #include "standin/tiling.h"
 #include "standin/transposes.h"

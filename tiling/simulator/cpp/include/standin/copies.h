@@ -5,9 +5,10 @@
 
 namespace standin {
 
+// The vendor's code counts by sizeof, so a count of int4b_t is one of bytes.
 template <class T>
 Pieces in_one_piece(uint32_t count) {
-    return {false, 1, bytes_of<T>(count), 0, 0};
+    return {false, 1, int64_t(count * sizeof(T)), 0, 0};
 }
 
 template <class Params>
@@ -48,7 +49,7 @@ void DataCopy(standin::Global<T> dst, standin::Local<T> src, uint32_t count, STA
 
 template <class T>
 void DataCopy(standin::Local<T> dst, standin::Local<T> src, uint32_t count, STANDIN_SITE) {
-    standin::move(site, dst.at, src.at, 1, standin::bytes_of<T>(count), 0, 0);
+    standin::move(site, dst.at, src.at, 1, count * sizeof(T), 0, 0);
 }
 
 template <class T>

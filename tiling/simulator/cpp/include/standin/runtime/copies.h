@@ -45,6 +45,8 @@ bool start_copy(Site site, Ub local, Gm global, Pieces& p, Padding padding, bool
         if (p.rows > 1)
             check_narrowed("the GM gap", p.gm_gap_bytes / unit, p.field_bytes),
                 check_narrowed("the UB gap", p.ub_gap_blocks, p.field_bytes);
+    } else {
+        check_narrowed("the count", p.bytes / size, 2);
     }
     if (!check_count(local, p.bytes, p.padded)) p.bytes = 0;
     if (!p.padded) round_down(local, p.bytes);
@@ -226,6 +228,9 @@ void move(Site site, Ub dst, Ub src, int64_t rows, int64_t bytes, int64_t src_ga
     int64_t src_pitch = bytes + src_gap * BLOCK, dst_pitch = bytes + dst_gap * BLOCK;
     Region from(src, (rows - 1) * src_pitch + bytes, V, false),
         to(dst, (rows - 1) * dst_pitch + bytes, V, true);
+    // The vendor's page has no rule on overlap, but a copy that runs ahead of its source reads its own result.
+    if (rows == 1 && bytes > REPEAT_BYTES && from.start != NONE && to.start > from.start && to.overlaps(from))
+        warn("aliasing", "overlap", {"the destination starts inside the source, which is still to be read"});
     for (int64_t row = 0; from.start != NONE && to.start != NONE && row < rows; ++row) {
         from.touch(row * src_pitch, bytes), to.touch(row * dst_pitch, bytes);
         memmove(to.data() + row * dst_pitch, from.data() + row * src_pitch, bytes);

@@ -84,7 +84,8 @@ struct Core : Memory {
     int place = 0;
     Work work;
     bool loading = false, has_invalidated = false;
-    const uint8_t* polled = nullptr;
+    std::unordered_map<const uint8_t*, size_t> polled;  // each flag that was read, and its row of the log
+    int polling_place = NONE;
 
     void* pipe = nullptr;
     int64_t allocated = 0;

@@ -166,7 +166,7 @@ struct Spoiled {
 std::vector<Spoiled> spoiled_stores;
 
 void note_rewrite(Tensor& tensor, int64_t at, const uint8_t* data, int64_t bytes) {
-    tensor.is_rewritten |= tensor.role != OUTPUT;
+    tensor.is_rewritten |= !tensor.is_output();
     if (tensor.is_rewritten ||
         (tensor.unset[at] && !memcmp(tensor.unset + at, tensor.unset + at + 1, bytes - 1)))
         return;
@@ -217,9 +217,10 @@ void report_spoiled_stores() {
         const char* what = store.is_atomic ? "an atomic store takes bytes that were never written into "
                                            : "bytes of UB that were never written reach ";
         if (store.is_clobbered) report_clobbered();
+        // Kernels store a whole block for a few results, and the rest of a partial output means nothing.
         else if (store.bytes)
-            fault("uninitialized", tensor.name, {what, tensor.name}, NONE,
-                  round_up(store.bytes, tensor.itemsize) / tensor.itemsize);
+            add_fault(tensor.role != PARTIAL || store.is_atomic, "uninitialized", tensor.name,
+                      {what, tensor.name}, NONE, round_up(store.bytes, tensor.itemsize) / tensor.itemsize);
     }
     core = nullptr;
 }

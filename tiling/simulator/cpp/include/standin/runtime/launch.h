@@ -14,7 +14,7 @@ constexpr int64_t TILING_BYTES = 1 << 20;  // zeros follow the tiling data up to
 
 constexpr int64_t VECTOR_QUALIFIER = -2;  // the task type of an entry that is __vector__
 
-enum Role { INPUT, OUTPUT, WORKSPACE, IN_OUT, TILING };
+enum Role { INPUT, OUTPUT, WORKSPACE, IN_OUT, TILING, PARTIAL };
 
 struct Tensor {
     std::string name;
@@ -25,6 +25,8 @@ struct Tensor {
                              SIZE_MAX};  // the rows of the log that the next scalar access may extend
     bool has_scalar_stores = false;
     bool is_rewritten = false;  // a store has changed bytes that were written already
+
+    bool is_output() const { return role == OUTPUT || role == PARTIAL; }
 };
 
 struct Number {
@@ -86,7 +88,7 @@ Tensor read_tensor(Reader& reader, uintptr_t at) {
     for (uint64_t& size : tensor.shape) size = reader.number();
     tensor.data = map_bytes(tensor.bytes + (tensor.role == TILING ? TILING_BYTES : 1), at);
     if (!tensor.has_values) return tensor;
-    if (tensor.role == OUTPUT || tensor.role == WORKSPACE) {
+    if (tensor.is_output() || tensor.role == WORKSPACE) {
         tensor.unset = map_bytes(tensor.bytes + 1);
         memset(tensor.data, POISON, tensor.bytes);
         memset(tensor.unset, 0xff, tensor.bytes);

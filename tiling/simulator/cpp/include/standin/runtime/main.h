@@ -91,7 +91,7 @@ int main(int argc, char** argv) {
     add_record({"launch", core_count(), launch.key_asked && !launch.key_matched, most_buffers});
     for (const Tensor& tensor : launch.tensors) {
         add_record({"tensor", tensor.bytes, tensor.is_rewritten || tensor.role == IN_OUT});
-        if (launch.has_values && (tensor.role == OUTPUT || tensor.role == IN_OUT))
+        if (launch.has_values && (tensor.is_output() || tensor.role == IN_OUT))
             save("outputs", tensor.data, tensor.bytes, "ab");
     }
     save("accesses", report.accesses.data(), report.accesses.size() * sizeof(Access));

@@ -59,20 +59,21 @@ void* reference(Site site, Ub at) {
 // It follows the store that it sees. True if the loop has turned before, so that its reads race by design.
 bool is_polling(Tensor& tensor, int64_t at) {
     if (!std::exchange(core->has_invalidated, false)) return false;
-    bool has_turned = std::exchange(core->polled, tensor.data + at) == tensor.data + at;
+    auto [first_read, is_new] = core->polled.try_emplace(tensor.data + at, report.accesses.size());
+    bool has_turned = !is_new;
+    if (has_turned) core->polling_place = core->place;
     auto found = cached_lines.find(uintptr_t(tensor.data + at) / LINE);
     if (found != cached_lines.end() && found->second.core != core->index &&
         found->second.flushed >= core->phase && found->second.flushed != UNFLUSHED) {
-        if (!has_turned)
+        if (core->polling_place != core->place)
             warn("race", tensor.name,
                  {"core ", found->second.core,
                   " writes this element, with no SyncAll between the two; that is sound only if this read is "
                   "in a loop that waits for it"});
         core->phase = found->second.flushed + 1;
     }
-    if (size_t row = tensor.last_scalar[false];
-        has_turned && row < report.accesses.size() && report.accesses[row].core == core->index)
-        report.accesses[row].length = 0;
+    if (has_turned) report.accesses[first_read->second].length = 0;
+    else tensor.last_scalar[false] = SIZE_MAX;  // this read starts a row of its own
     return has_turned;
 }
 

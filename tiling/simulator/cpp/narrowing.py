@@ -1,0 +1,190 @@
+"""Finds where a source narrows a value that goes on to be a repeat count, a stride or a length.
+
+Values are followed back from the API's calls by name alone, whatever their scope. That finds too many
+places, but the runtime reports one only if a value wraps there and a call then gets the wrapped value.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from tiling.kernel.handwritten import HANDWRITTEN
+from tiling.kernel.instructions import INSTRUCTIONS
+from tiling.simulator.cpp.syntax import Syntax, ancestors
+
+# The bits of each argument of the parameter structs' constructors.
+_CONSTRUCTORS = {
+    "DataCopyParams": (16, 16, 16, 16),
+    "DataCopyExtParams": (16, 32, 32, 32, 32),
+    "CopyRepeatParams": (16, 16, 16, 16),
+    "UnaryRepeatParams": (16, 16, 8, 8),
+    "BinaryRepeatParams": (8, 8, 8, 8, 8, 8),
+    "GatherMaskParams": (8, 16, 16, 8),
+    "TransDataTo5HDParams": (8, 8, 8, 16, 16),
+}
+_FIELD = re.compile(
+    r"blockCount|blockLen|repeatTimes|(?:src|dst)[01]?(?:Gap|RepeatSize|(?:Rep|Repeat|Blk)?Stride)"
+)
+
+_NARROW = ("uint8_t", "uint16_t")
+_CAST = re.compile(r"(?:static_cast\s*<\s*)?(uint(?:8|16|32)_t)\s*>?")
+
+
+class Flow(NamedTuple):
+    """An expression, and the narrow type that its value is converted to, if any."""
+
+    ctype: str | None
+    value: Node | None
+
+
+def narrowings(syntax: Syntax) -> set[tuple[str, Node]]:
+    return _Tracer(syntax).narrowings()
+
+
+class _Tracer:
+    def __init__(self, syntax: Syntax) -> None:
+        self._syntax, self._text = syntax, syntax.of
+        self._offsets: dict[str, list[int]] = defaultdict(list)  # where a name may get a value, or be called
+        for match in re.finditer(rb"\b[A-Za-z_]\w*(?=\s*(?:=(?!=)|[(,)]|<[^;(){}]*>\s*\())", syntax.view):
+            self._offsets[match[0].decode()].append(match.start())
+        declared = re.findall(rb"\buint(?:8|16)_t\s+(\w+(?:\s*,\s*\w+\b(?=\s*[,;=]))*)", syntax.view)
+        self._narrow_names = set(re.findall(r"\w+", b" ".join(declared).decode()))
+        self._followed: set[str] = set()
+
+    def narrowings(self) -> set[tuple[str, Node]]:
+        found, pending = set(), list(self._parameters())
+        while pending:
+            ctype, value = pending.pop()
+            if value is None or value.type in ("initializer_list", "number_literal"):
+                continue
+            if ctype:
+                found.add((ctype, value))
+            pending += self._origins(value)
+        return found
+
+    def _tokens(self, name: str) -> Iterator[Node]:
+        for at in self._offsets.get(name, ()):
+            if token := self._syntax.root.descendant_for_byte_range(at, at + 1):
+                yield token
+
+    def _calls(self, name: str) -> Iterator[list[Node]]:
+        """The arguments of each call."""
+        around = ("qualified_identifier", "template_function", "template_method", "field_expression")
+        for token in self._tokens(name):
+            call = next((outer for outer in ancestors(token) if outer.type not in around), None)
+            if call and call.type == "call_expression" and (given := call.child_by_field_name("arguments")):
+                yield given.named_children
+
+    def _parameters(self) -> Iterator[Flow]:
+        """All that may stand for a repeat count, a stride or a length."""
+        for name in self._offsets:
+            if name in INSTRUCTIONS or name in HANDWRITTEN:
+                yield from (Flow(None, value) for given in self._calls(name) for value in given[2:])
+            elif _FIELD.fullmatch(name):
+                yield from self._values_of(name)
+        # Braces refuse to narrow, but parentheses do not.
+        for token in self._syntax.tokens(rb"\{(?:[^;{},]*,){3}"):
+            if (
+                token.parent
+                and token.parent.type == "initializer_list"
+                and token.parent.named_child_count <= 6
+            ):
+                yield from (Flow(None, value) for value in token.parent.named_children)
+        for match in re.finditer(
+            rf"\b({'|'.join(_CONSTRUCTORS)})(?:\s+\w+)?\s*\(".encode(), self._syntax.view
+        ):
+            widths = _CONSTRUCTORS[match[1].decode()]
+            opening = self._syntax.root.descendant_for_byte_range(match.end() - 1, match.end())
+            values = opening.parent.named_children if opening and opening.parent else []
+            declares = any(re.search(r"\w[\s&]+\w", self._text(value)) for value in values)
+            if len(values) == len(widths):
+                for bits, value in zip(widths, values, strict=True):
+                    yield Flow(None if declares else f"uint{bits}_t", value)
+
+    def _origins(self, value: Node) -> Iterator[Flow]:
+        """The expressions whose value this one passes on unchanged, or narrowed."""
+        part = value.child_by_field_name
+        if value.type in ("parenthesized_expression", "parameter_declaration"):
+            # T p(a, b, c, d) reads as a function's declaration.
+            yield Flow(None, value.named_child(0))
+        elif value.type == "conditional_expression":
+            yield from (Flow(None, part("consequence")), Flow(None, part("alternative")))
+        elif value.type == "cast_expression":
+            cast = _CAST.fullmatch(self._text(part("type")))
+            yield Flow(cast[1] if cast else None, part("value"))
+        elif value.type == "call_expression":
+            cast, given = _CAST.fullmatch(self._text(part("function"))), part("arguments")
+            if cast or self._text(value).startswith("static_cast"):
+                yield Flow(cast[1] if cast else None, _only_child(given))
+            else:
+                yield Flow(None, part("function"))
+        elif value.type in (
+            "field_expression",
+            "qualified_identifier",
+            "template_function",
+            "template_method",
+        ):
+            yield Flow(None, part("field") or part("name"))
+        elif value.type.endswith("identifier"):
+            yield from self._values_of(self._text(value))
+
+    def _values_of(self, name: str) -> Iterator[Flow]:
+        """What any variable, member or parameter of this name is given, or any such function returns."""
+        if name in self._followed:
+            return
+        self._followed.add(name)
+        is_narrow = name in self._narrow_names
+        for token in self._tokens(name):
+            is_member = token.parent is not None and token.parent.type == "field_expression"
+            target = token.parent if is_member and token.parent else token
+            if not (outer := target.parent):
+                continue
+            own_type = f"decltype({' '.join(self._text(target).split())})"
+            if outer.type == "assignment_expression" and target == outer.child_by_field_name("left"):
+                narrows = is_narrow or (is_member and _FIELD.fullmatch(name))
+                yield Flow(own_type if narrows else None, outer.child_by_field_name("right"))
+            elif outer.type == "field_initializer":
+                yield Flow(own_type if is_narrow else None, _only_child(outer.named_children[-1]))
+            elif outer.type == "init_declarator" and target == outer.child_by_field_name("declarator"):
+                value = outer.child_by_field_name("value")
+                in_parentheses = value is not None and value.type == "argument_list"
+                yield Flow(self._narrow_type(outer.parent), _only_child(value) if in_parentheses else value)
+            elif outer.type == "function_declarator":
+                yield from self._returned(outer.parent)
+            elif outer.type.endswith("parameter_declaration") and outer.named_child_count > 1:
+                yield from self._passed(outer)
+
+    def _narrow_type(self, declaration: Node | None) -> str | None:
+        ctype = self._text(declaration.child_by_field_name("type") if declaration else None)
+        return ctype if ctype in _NARROW else None
+
+    def _returned(self, function: Node | None) -> Iterator[Flow]:
+        if function is None or function.type != "function_definition" or not self._narrow_type(function):
+            return
+        for match in re.finditer(rb"\breturn\b", function.text or b""):
+            at = function.start_byte + match.start()
+            word = self._syntax.root.descendant_for_byte_range(at, at + 1)
+            if word and not any(outer.type == "lambda_expression" for outer in ancestors(word)):
+                yield Flow(self._narrow_type(function), _only_child(word.parent))
+
+    def _passed(self, parameter: Node) -> Iterator[Flow]:
+        listed = parameter.parent
+        if not listed or not listed.parent or listed.parent.type != "function_declarator":
+            return
+        name = self._syntax.declared_name(listed.parent).rpartition("::")[2]
+        index, ctype = listed.named_children.index(parameter), self._narrow_type(parameter)
+        # Another function of this name may take something else there, such as a reference.
+        for token in self._tokens(name):
+            outer = next((each for each in ancestors(token) if each.type != "qualified_identifier"), token)
+            others = outer.child_by_field_name("parameters")
+            for other in others.named_children[index : index + 1] if others else ():
+                if self._narrow_type(other) != ctype or re.search(r"[&*\[]", self._text(other)):
+                    ctype = None
+        yield from (Flow(ctype, given[index]) for given in self._calls(name) if index < len(given))
+
+
+def _only_child(node: Node | None) -> Node | None:
+    return node.named_child(0) if node and node.named_child_count == 1 else None
