@@ -12,7 +12,7 @@ from tiling.core import limits
 from tiling.core.dtypes import UINT8, dtype_of
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.findings import plural
-from tiling.core.shapes import TensorSpec, tensors_of
+from tiling.core.shapes import TensorSpec, tensor_of, tensors_of
 from tiling.structs.layout import STRUCT_BYTES, STRUCT_DEPTH
 
 Role = Literal["input", "output", "partial", "inout", "workspace", "tiling"]
@@ -147,7 +147,7 @@ def _workspace(binding: Binding, name: str, size: int, platform: Platform) -> in
 
 def _given(value: Any, at: str) -> tuple[TensorSpec, Any]:
     if isinstance(value, TensorSpec):
-        return value, None
+        return tensor_of(value, at), None
     if not hasattr(value, "dtype") or not hasattr(value, "shape"):
         kinds = "an array, Output, InOut, Workspace, bytes, a mapping, a number, None or a list of tensors"
         raise TilingError(at, f"must be {kinds}, not {show(value)}")

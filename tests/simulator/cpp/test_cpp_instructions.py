@@ -231,6 +231,31 @@ BY_HAND = {
     "RmsNorm(O, P, Q, 0.5f, {1, 3, 8, 8});": (
         lambda p, q: (x := p[:24].reshape(3, 8)) / np.sqrt((x * x).mean(1)[:, None] + 0.5) * q[:8]
     ),
+    "LayerNorm(O, R, O[24], P, Q, Q[8], 0.5f, LayerNormPara{3, 8, 8}, {});": lambda p, q: np.r_[
+        (normed(p) * q[:8] + q[8:16]).ravel(), (p[:24].reshape(3, 8).var(1) + 0.5) ** -0.5
+    ],
+    "Normalize(O, R, Q, Q, P, Q, Q, 4.f, {1, 8, 8});": (
+        lambda p, q: (p[:8] - q[0]) / np.sqrt(q[0] + 4) * q[:8] + q[:8]
+    ),
+    "DeepNorm(O, R, R[8], P, Q, Q, P, 2.f, 0.5f, {1, 3, 8, 8});": lambda p, q: (
+        normed(2 * p + q) * p[:8] + q[:8]
+    ),
+    "LayerNorm(O, R, R[8], P, Q, Q, 0.5f, {1, 3, 8, 8}); LayerNormGrad(O, R[64], Q, P, R[8], R, P, 0.5f,"
+    "{0, 1, 3, 8, 8}); LayerNormGradBeta(O[24], O[32], R[64], Q, {0, 1, 3, 8, 8});": lambda p, q: np.r_[
+        [
+            ((normed(p[:24] + d) - normed(p[:24] - d)) * p[:8]).ravel() @ q[:24] / 2e-5
+            for d in np.eye(24) * 1e-5
+        ],
+        (normed(p) * q[:24].reshape(3, 8)).sum(0),
+        q[:24].reshape(3, 8).sum(0),
+    ],
+    "auto i = r.ReinterpretCast<int8_t>(); i.SetSize(32); for (int j = 0; j < 32; ++j) i(j) = j;"
+    "AscendAntiQuant<int8_t, float, false>(O, i, P, Q, 4, {2, 8, 2, 8});": (
+        lambda p, q: (np.arange(32).reshape(2, 2, 8) + p[:16].reshape(2, 1, 8)) * q[:16].reshape(2, 1, 8)
+    ),
+    "GlobalTensor<float> X; X.SetGlobalBuffer((float*)x);"
+    "SliceInfo to[] = {{0, 15, 0, 1, 16}, {0, 1, 0, 1, 2}}, from[] = {{2, 20, 3, 1, 30}, {1, 3, 1, 1, 4}};"
+    "DataCopy(O, X, to, from, 2);": lambda p, q: p[:120].reshape(4, 30)[1::2][:, np.r_[2:10, 13:21]],
     "Mean(O, P, {3, 8, 5});": lambda p, q: p[:24].reshape(3, 8)[:, :5].mean(1),
     "uint32_t shape[] = {3, 5}; ReduceMax<float, Pattern::Reduce::RA>(O, P, shape, true);": (
         lambda p, q: p[:24].reshape(3, 8)[:, :5].max(0)
@@ -270,6 +295,11 @@ BY_HAND = {
         lambda p, q: np.r_[9, p[:3], [9] * 4]
     ),
 }
+
+
+def normed(values):
+    rows = values[:24].reshape(3, 8)
+    return (rows - rows.mean(1)[:, None]) / np.sqrt(rows.var(1)[:, None] + 0.5)
 
 
 @pytest.mark.parametrize(("key", "body"), list(enumerate(BY_HAND)))

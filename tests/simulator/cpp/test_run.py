@@ -10,7 +10,7 @@ import tiling
 from tests.app.test_cli import run as command
 from tests.compiler import needs_compiler, private_cache  # noqa: F401
 from tiling import InOut, Output, TensorSpec, Workspace
-from tiling.core.dtypes import FLOAT16, INT32
+from tiling.core.dtypes import FLOAT16
 from tiling.simulator import CompiledKernel, KernelStopped
 
 pytestmark = needs_compiler
@@ -92,14 +92,18 @@ def test_an_argument_that_does_not_fit(changes, message):
 READS = kernel(
     "GM_ADDR y, GM_ADDR tiling", "GET_TILING_DATA(t, tiling); *(int*)y = t.totalLength / t.tileNum;"
 )
-HOST = """BEGIN_TILING_DATA_DEF(TilingData)
+HOST = """BEGIN_TILING_DATA_DEF(Other) TILING_DATA_FIELD_DEF(float, scale); END_TILING_DATA_DEF;
+REGISTER_TILING_DATA_CLASS(OtherOp, Other)
+BEGIN_TILING_DATA_DEF(TilingData)
 TILING_DATA_FIELD_DEF(uint8_t, tileNum); TILING_DATA_FIELD_DEF(uint64_t, totalLength);
-END_TILING_DATA_DEF;"""
+TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, softmax);
+END_TILING_DATA_DEF;
+REGISTER_TILING_DATA_CLASS(K, TilingData)"""
 
 
 def test_the_struct_of_a_kernel_that_defines_none():
     args = [ONE, {"totalLength": 64, "tileNum": 8}]
-    assert value({"op_kernel/k.cpp": READS, "op_host/k_tiling.h": HOST}, args) == 8
+    assert value({"op_kernel/k.cpp": READS + "Other other;", "op_host/k_tiling.h": HOST}, args) == 8
     guessed = tiling.run(READS, args, 1)
     assert ([f.code for f in guessed.findings], guessed.ok, guessed.outputs[0][0]) == (["ambiguous"], True, 8)
 
@@ -175,7 +179,7 @@ def test_a_run_on_addresses_alone():
 
 
 def test_no_branch_a_crash_and_a_hang():
-    compiled, args = CompiledKernel(BY_KEY), [TensorSpec((1,), INT32), ONE]
+    compiled, args = CompiledKernel(BY_KEY), [TensorSpec((1,), "int32"), ONE]
     (finding,) = compiled.run([*args, 1], 1, 9).findings
     assert (finding.code, finding.message) == (
         "tiling_key",

@@ -26,7 +26,9 @@ from tiling.simulator.launch import Outcome
 from tiling.structs.layout import Struct
 
 # The vendor splits kernel_operator.h into hundreds of headers, which the stand-in's has in one.
-_KERNEL_HEADER = re.compile(r"(adv_api|basic_api|lib|impl|utils|simt_api|kernel_tiling)/.*|kernel_\w+\.h")
+_KERNEL_HEADER = re.compile(
+    r"(adv_api|basic_api|lib|impl|utils|simt_api|kernel_tiling|toolchain)/.*|kernel_\w+\.h"
+)
 _HOST_HEADER = re.compile(
     r"(acl|aclnn|torch\w*|ATen|c10|pybind11|tiling|graph|register|exe_graph)/.*|(aclrtlaunch_\w+|cpu_debug_launch|tikicpulib|securec)\.h"
 )
@@ -141,17 +143,17 @@ class Source:
         ]
         for path in [*included, *sorted(host.glob("*.h")), *sorted(host.glob("*.cpp"))]:
             if path.is_file():
-                yield path.read_bytes().decode(errors="replace")
+                yield path.read_bytes().decode("utf-8-sig", errors="replace")
 
     def _default_struct(self, unit: _Unit, binding: Binding, folder: Path) -> tuple[str, list[Finding]]:
         """What declares the struct that the vendor's build would generate, and a warning if it is a guess."""
         if self._struct or self._prelude:
-            return structs.declarations(self._struct, unit.code), []
+            return structs.declarations([self._struct] if self._struct else [], unit.code), []
         needed = structs.needs_default(unit.code)
-        if not needed and "tilingdata_base.h" not in "".join(unit.files):
+        if not needed and "tiling_at<" not in unit.code and "tilingdata_base.h" not in "".join(unit.files):
             return "", []
-        if (struct := structs.macro_struct(self._headers(unit, folder))) or not needed:
-            return structs.declarations(struct, unit.code), []
+        if (found := structs.macro_structs(self._headers(unit, folder), unit.code)) or not needed:
+            return structs.declarations(found, unit.code), []
         mapping = next((argument for argument in binding.arguments if argument.fields is not None), None)
         with self._placed() as (other, _):
             syntax = self._preprocess(unit.path, {}, "", other)[0]
@@ -165,7 +167,7 @@ class Source:
             reason = "calls GET_TILING_DATA, but defines no tiling struct"
             raise TilingError("source", f"{reason}; include its header, or give the tiling data as a mapping")
         text = "the source defines no tiling struct, so its fields are taken as uint32_t, int64_t or float"
-        return structs.declarations(structs.guessed_struct(mapping), unit.code), [
+        return structs.declarations([structs.guessed_struct(mapping)], unit.code), [
             Finding("ambiguous", "warning", text)
         ]
 

@@ -140,10 +140,10 @@ class Syntax:
                 ):
                     for declarator in member.children_by_field_name("declarator"):
                         if declarator.type in ("field_identifier", "array_declarator"):
-                            fields[self.declared_name(declarator)] = self.of(declarator.next_sibling) in (
-                                ",",
-                                ";",
-                            )
+                            is_bare = self.of(declarator.next_sibling) in (",", ";")
+                            # The API's own tilings, such as SoftMaxTiling, have defaults.
+                            is_tiling = self.of(member.child_by_field_name("type")).endswith("Tiling")
+                            fields[self.declared_name(declarator)] = is_bare and not is_tiling
             if name:
                 yield Record(self._qualified(node, name), tuple(fields), tuple(filter(fields.get, fields)))
 

@@ -9,6 +9,7 @@
 #include "standin/keywords.h"
 #include "standin/library.h"
 #include "standin/lists.h"
+#include "standin/norms.h"
 #include "standin/pipe.h"
 #include "standin/reductions.h"
 #include "standin/rows.h"

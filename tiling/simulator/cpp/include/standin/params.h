@@ -52,6 +52,8 @@ constexpr uint32_t ONE_BLK_HALF_NUM = 16, ONE_BLK_FLOAT_NUM = 8, ONE_REPEAT_HALF
 constexpr uint32_t TOTAL_UB_SIZE = (__NPU_ARCH__ == 2201 ? 192 : __NPU_ARCH__ > 3000 ? 248 : 256) * 1024;
 constexpr uint32_t TMP_UB_SIZE = 8192, TMP_UB_OFFSET = (__NPU_ARCH__ == 2201 ? 184 : 248) * 1024;
 constexpr uint32_t TOTAL_VEC_LOCAL_SIZE = TMP_UB_OFFSET, VECTOR_REG_WIDTH = 256;
+constexpr uint32_t F32_INF = 0x7f800000, F32_NEG_INF = 0xff800000, F32_NAN = 0x7fc00000;
+constexpr uint8_t MRG_SORT_ELEMENT_LEN = 4;
 
 struct ShapeInfo {
     ShapeInfo() {}
@@ -67,6 +69,12 @@ struct ShapeInfo {
     uint32_t shape[8] = {}, originalShape[8] = {};
     DataFormat dataFormat = DataFormat::ND;
 };
+
+inline int GetShapeSize(const ShapeInfo& info) {
+    int size = info.shapeDim > 0;
+    for (int i = 0; i < info.shapeDim; ++i) size *= info.shape[i];
+    return size;
+}
 
 struct TQueConfig {
     bool nd2nz = false, nz2nd = false, scmBlockGroup = false;

@@ -25,6 +25,23 @@ struct LayerNormTiling {
     float lastDimValueBack = 0;
 };
 
+struct LayerNormSeparateTiling {
+    uint32_t aLength = 0, rLength = 0;
+    uint32_t steps[24] = {};
+};
+
+struct DeepNormTiling : LayerNormTiling {};
+
+struct LayerNormGradTiling {
+    uint32_t stackBufferSize = 0, bLength = 0, sLength = 0, hLength = 0, originalHLength = 0;
+    uint32_t steps[25] = {};
+};
+
+struct LayerNormGradBetaTiling {
+    uint32_t stackBufferSize = 0, bLength = 0, sLength = 0, hLength = 0, originalHLength = 0;
+    uint32_t steps[15] = {};
+};
+
 struct UnPadTiling {
     uint32_t srcHeight = 0, srcWidth = 0;
     uint32_t steps[6] = {};
@@ -43,6 +60,10 @@ struct TopkTiling {
 
 }  // namespace AscendC::tiling
 
+using AscendC::tiling::DeepNormTiling;
+using AscendC::tiling::LayerNormGradBetaTiling;
+using AscendC::tiling::LayerNormGradTiling;
+using AscendC::tiling::LayerNormSeparateTiling;
 using AscendC::tiling::LayerNormTiling;
 using AscendC::tiling::LogSoftMaxTiling;
 using AscendC::tiling::PadTiling;

@@ -78,6 +78,10 @@ struct DequantParams {
     uint32_t m = 0, n = 0, calCount = 0;
 };
 
+struct AntiQuantShapeInfo {
+    uint32_t offsetHeight = 0, offsetWidth = 0, scaleHeight = 0, scaleWidth = 0;
+};
+
 // R is the axis that is reduced, and A the one that stays.
 namespace Pattern::Reduce {
 struct AR {};
@@ -103,6 +107,18 @@ void softmax(Site site, const char* name, std::initializer_list<Ub> tensors, Loc
     if (!info.srcK) info = {tiling.srcM, tiling.srcK, 0, tiling.srcK};
     composite(site, name, tensors,
               {double(info.srcM), double(info.srcK), double(info.oriSrcK), double(option)});
+}
+
+// The source is [k, n], or [n, k] if it is transposed. Groups of elements along k share a scale.
+template <class From, class To>
+void antiquantise(Site site, Local<To> dst, Local<From> src, Ub offsets, Ub scales, int64_t scale_count,
+                  double offset, double scale, int64_t k, bool is_transposed) {
+    if (std::is_same_v<From, int4b_t>) not_modelled(site, "AscendAntiQuant of int4b_t");
+    double n = k ? src.GetSize() / k : 0, columns = scale_count ? n : 1,
+           groups = scale_count && n ? scale_count / int64_t(n) : 1;
+    std::initializer_list<Ub> tensors = {dst.at, src.at, offsets, scales};
+    if (is_transposed) composite(site, "AscendAntiQuant", tensors, {n, double(k), columns, groups, offset, scale});
+    else composite(site, "AscendAntiQuant", tensors, {double(k), n, groups, columns, offset, scale});
 }
 
 }  // namespace standin
@@ -151,21 +167,6 @@ namespace AscendC {
     void SoftmaxGradFront(standin::Local<T> dst, standin::Local<T> grad, standin::Local<T> src, \
                           __VA_ARGS__ STANDIN_SOFTMAX_SHAPE) { \
         standin::softmax(site, "SoftmaxGrad", {dst.at, grad.at, src.at}, src, tiling, info, true, isNz); \
-    }
-
-#define STANDIN_NORMS(...) \
-    template <class T, auto...> \
-    void RmsNorm(standin::Local<T> dst, standin::Local<T> src, standin::Local<T> gamma, __VA_ARGS__ \
-                 standin::Same<T> epsilon, const RmsNormTiling& t, STANDIN_SITE) { \
-        standin::composite(site, "RmsNorm", {dst.at, {}, {}, src.at, gamma.at, {}}, \
-                           {1.0 * t.bLength * t.sLength, 1.0 * t.hLength, 1.0 * t.originalHLength, epsilon}); \
-    } \
-    template <class T, auto...> \
-    void LayerNorm(standin::Local<T> dst, standin::Local<T> mean, standin::Local<T> variance, standin::Local<T> src, \
-                   standin::Local<T> gamma, standin::Local<T> beta, __VA_ARGS__ standin::Same<T> epsilon, \
-                   const LayerNormTiling& t, STANDIN_SITE) { \
-        standin::composite(site, "LayerNorm", {dst.at, mean.at, variance.at, src.at, gamma.at, beta.at}, \
-                           {1.0 * t.bLength * t.sLength, 1.0 * t.hLength, 1.0 * t.originalHLength, epsilon}); \
     }
 
 #define STANDIN_PATTERN(Name, ...) \
@@ -255,6 +256,19 @@ namespace AscendC {
         standin::composite(site, "AscendDequant", {dst.at, src.at, scales.at}, {1.0 * p.m, 1.0 * p.n, 1.0 * p.calCount}); \
     }
 
+#define STANDIN_ANTIQUANT(offsets, scales, count, offset, scale, ...) \
+    template <class From, class To, bool isTranspose> \
+    void AscendAntiQuant(standin::Local<To> dst, standin::Local<From> src, __VA_ARGS__ uint32_t k, \
+                         AntiQuantShapeInfo info = {}, STANDIN_SITE) { \
+        standin::antiquantise<From, To>(site, dst, src, offsets, scales, count, offset, scale, k, isTranspose); \
+    }
+#define STANDIN_SCALES (info.scaleHeight ? info.scaleHeight * info.scaleWidth : b.GetSize())
+#define STANDIN_ANTIQUANTS(...) \
+    STANDIN_ANTIQUANT(a.at, b.at, STANDIN_SCALES, 0, 1, standin::Local<To> a, standin::Local<To> b, __VA_ARGS__) \
+    STANDIN_ANTIQUANT({}, b.at, STANDIN_SCALES, 0, 1, standin::Local<To> b, __VA_ARGS__) \
+    STANDIN_ANTIQUANT({}, {}, 0, a, b, standin::Same<To> a, standin::Same<To> b, __VA_ARGS__) \
+    STANDIN_ANTIQUANT({}, {}, 0, 0, b, standin::Same<To> b, __VA_ARGS__)
+
 // Replaces the rows whose maximum has the bits `from`, and says whether there were any.
 template <class T, class U, auto...>
 bool AdjustSoftMaxRes(standin::Local<T> result, standin::Local<U> max, uint32_t from, standin::Same<T> to,
@@ -269,9 +283,9 @@ bool AdjustSoftMaxRes(standin::Local<T> result, standin::Local<U> max, uint32_t 
     return found;
 }
 
+STANDIN_BOTH_FORMS(STANDIN_ANTIQUANTS)
 STANDIN_BOTH_FORMS(STANDIN_DEQUANTS)
 STANDIN_BOTH_FORMS(STANDIN_SOFTMAXES)
-STANDIN_BOTH_FORMS(STANDIN_NORMS)
 STANDIN_BOTH_FORMS(STANDIN_REDUCTIONS)
 STANDIN_BOTH_FORMS(STANDIN_FILTERS)
 // clang-format on

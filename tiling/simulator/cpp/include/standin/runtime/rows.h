@@ -51,6 +51,14 @@ struct Call {
     Values in(int i, int64_t count) const { return {tensors[i], count, false}; }
     Values out(int i, int64_t count) const { return {tensors[i], count, true}; }
     bool has(int i) const { return tensors[i].buffer != NONE; }
+    // A copy of an operand, or `absent` throughout if the call has none.
+    std::vector<double> all(int i, int64_t count, double absent = 0) const {
+        if (!has(i)) return std::vector<double>(count, absent);
+        Values given = in(i, count);
+        std::vector<double> values(count);
+        for (int64_t j = 0; j < count; ++j) values[j] = given[j];
+        return values;
+    }
     int64_t per_block(int i) const { return BLOCK / size_of(tensors[i].type); }
 };
 
@@ -118,22 +126,58 @@ int64_t softmax_gradient(Call call) {
     return total;
 }
 
-// RmsNorm has no mean, no variance and no beta.
+// The tensors are those of `Norm`. RmsNorm has no mean, and Normalize is given the mean and the variance.
 int64_t normalise(Call call) {
-    bool centres = call.has(1);
-    Values in = call.in(3, call[0] * call[1]), gamma = call.in(4, call[1]),
-           beta = call.in(4 + centres, call[1]);
-    Values out = call.out(0, call[0] * call[1]);
-    for (int64_t row = 0, first = 0; row < call[0]; ++row, first += call[1]) {
+    enum { DST, MEAN, VARIANCE, RSTD, SRC, GAMMA, BETA, RESIDUAL };
+    bool is_given = among(core->instruction, "Normalize");
+    int64_t rows = call[0], pitch = call[1], count = call[2];
+    std::vector<double> x = call.all(SRC, rows * pitch), residual = call.all(RESIDUAL, rows * pitch),
+                        gamma = call.all(GAMMA, count, 1), beta = call.all(BETA, count);
+    for (int64_t i = 0; call.has(RESIDUAL) && i < rows * pitch; ++i)
+        x[i] = x[i] * call.numbers[4] + residual[i];
+    Values out = call.out(DST, rows * pitch);
+    for (int64_t row = 0, first = 0; row < rows; ++row, first += pitch) {
         double mean = 0, variance = 0;
-        for (int64_t i = 0; centres && i < call[2]; ++i) mean += in[first + i] / call[2];
-        for (int64_t i = 0; i < call[2]; ++i) variance += pow(in[first + i] - mean, 2) / call[2];
-        for (int64_t i = 0; i < call[1]; ++i)
-            out.set(first + i, (in[first + i] - mean) / sqrt(variance + call.numbers[3]) * gamma[i] +
-                                   (centres ? beta[i] : 0));
-        if (centres) call.out(1, row + 1).set(row, mean), call.out(2, row + 1).set(row, variance);
+        for (int64_t i = 0; call.has(MEAN) && i < count; ++i) mean += x[first + i] / count;
+        for (int64_t i = 0; i < count; ++i) variance += pow(x[first + i] - mean, 2) / count;
+        if (is_given) mean = call.in(MEAN, rows)[row], variance = call.in(VARIANCE, rows)[row];
+        double rstd = 1 / sqrt(variance + call.numbers[3]);
+        for (int64_t i = 0; i < pitch; ++i)
+            out.set(first + i, i < count ? (x[first + i] - mean) * rstd * gamma[i] + beta[i] : 0);
+        if (call.has(MEAN) && !is_given) call.out(MEAN, rows).set(row, mean);
+        if (call.has(VARIANCE) && !is_given) call.out(VARIANCE, rows).set(row, variance);
+        if (call.has(RSTD)) call.out(RSTD, rows).set(row, rstd);
     }
-    return call[0] * call[1];
+    return rows * pitch;
+}
+
+int64_t normalise_gradient(Call call) {
+    int64_t rows = call[0], pitch = call[1], count = call[2];
+    std::vector<double> dy = call.all(2, rows * pitch), x = call.all(3, rows * pitch),
+                        variance = call.all(4, rows), mean = call.all(5, rows), gamma = call.all(6, pitch);
+    Values dx = call.out(0, rows * pitch), normed = call.out(1, rows * pitch);
+    for (int64_t row = 0, first = 0; row < rows; ++row, first += pitch) {
+        double rstd = 1 / sqrt(variance[row] + call.numbers[3]), level = 0, slope = 0;
+        for (int64_t i = first; i < first + pitch; ++i)
+            x[i] = (x[i] - mean[row]) * rstd, dy[i] *= gamma[i - first];
+        for (int64_t i = first; i < first + count; ++i) level += dy[i] / count, slope += dy[i] * x[i] / count;
+        for (int64_t i = first; i < first + pitch; ++i)
+            dx.set(i, (dy[i] - level - slope * x[i]) * rstd), normed.set(i, x[i]);
+    }
+    return rows * pitch;
+}
+
+// The gradients of gamma and beta, as sums down the columns.
+int64_t affine_gradient(Call call) {
+    int64_t total = call[0] * call[1];
+    std::vector<double> normed = call.all(2, total), dy = call.all(3, total);
+    Values dgamma = call.out(0, call[1]), dbeta = call.out(1, call[1]);
+    for (int64_t column = 0; column < call[1]; ++column) {
+        double scaled = 0, plain = 0;
+        for (int64_t i = column; i < total; i += call[1]) scaled += dy[i] * normed[i], plain += dy[i];
+        dgamma.set(column, scaled), dbeta.set(column, plain);
+    }
+    return total;
 }
 
 // Along each row, or with the fourth number down each column.
@@ -238,6 +282,21 @@ int64_t dequantise(Call call) {
     return call[0] * call[1];
 }
 
+// After the shape come the shape of the scales, and the offset and the scale where those are numbers.
+int64_t antiquantise(Call call) {
+    int64_t total = call[0] * call[1], groups = call[2] * call[3];
+    if (total && (!within("the rows of scales", call[2], 1, call[0]) ||
+                  !within("the columns of scales", call[3], 1, call[1]))) return 0;
+    std::vector<double> in = call.all(1, total), offsets = call.all(2, groups, call.numbers[4]),
+                        scales = call.all(3, groups, call.numbers[5]);
+    Values out = call.out(0, total);
+    for (int64_t i = 0; i < total; ++i) {
+        int64_t group = i / call[1] * call[2] / call[0] * call[3] + i % call[1] * call[3] / call[1];
+        out.set(i, (in[i] + offsets[group]) * scales[group]);
+    }
+    return total;
+}
+
 // `steps` is about how many passes of the vector unit the vendor's code makes over the elements.
 constexpr struct {
     const char* name;
@@ -248,13 +307,16 @@ constexpr struct {
     {"Transpose", transpose_matrices, 2},
     {"SoftMax LogSoftMax SimpleSoftMax SoftmaxFlashV2", softmax, 10},
     {"SoftmaxGrad", softmax_gradient, 5},
-    {"RmsNorm LayerNorm", normalise, 8},
+    {"RmsNorm LayerNorm DeepNorm Normalize", normalise, 8},
+    {"LayerNormGrad", normalise_gradient, 16},
+    {"LayerNormGradBeta", affine_gradient, 3},
     {"Sum Mean ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceAny ReduceAll", reduce_matrix, 2},
     {"CumSum", cumulate, 6},
     {"TopK", top_k, 96},
     {"Select DropOut", choose, 3},
     {"Pad UnPad", repitch, 3},
     {"AscendDequant", dequantise, 3},
+    {"AscendAntiQuant", antiquantise, 3},
     {"AscendQuant", quantise, 3},
 };
 
