@@ -121,6 +121,8 @@ def movement():
         plan("concat", ([9001], "float16"), axis=0),
         *(plan("gather", ([50, 13], dtype), ([7, 9], "int64")) for dtype in tiling.ops.get("gather").dtypes),
         plan("gather", ([9, 300], "float16"), ([211], "int32"), axis=1),
+        plan("gather_nd", ([3, 5, 6, 13], "float16"), ([3, 41, 2], "int32"), batch_dims=1),
+        plan("split", ([37, 11], "float16"), axis=1, num_outputs=3),
         *(plan("shape", (shape, "float16")) for shape in ([3, 4, 5], [])),
         *each_dtype("constant_of_shape", RAGGED, value=1),
         *each_dtype("transpose", [5, 37, 21], perm=[2, 0, 1]),

@@ -34,6 +34,7 @@ export const STARTERS = new Map(
     concat: "dtype=&dtype=&attrs.axis=-1",
     split: "attrs.axis=-1&attrs.num_outputs=2",
     gather: "shape=&dtype=&shape=8,128&dtype=int64",
+    gather_nd: "shape=&dtype=&shape=128,1&dtype=int64",
     slice: "attrs.starts=1&attrs.ends=-1",
     topk: "attrs.k=8",
     matmul: "shape=512,768&dtype=&shape=768,1024&dtype=",

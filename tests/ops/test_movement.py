@@ -64,6 +64,11 @@ def gather(shape, axis, index_shape, name="float16", index_dtype="int64", **opti
     return run("gather", [x, indices], [np.take(x, indices, axis)], {"axis": axis}, **options)
 
 
+def is_gathered(plan):
+    """Whether the key names the kernel that rearranges a tile inside UB."""
+    return str(plan.tiling_key)[0] == "5"
+
+
 def assert_efficient(plan, stats, least):
     moved = stats["bytes_in"] + stats["bytes_out"]
     assert stats["cores"] >= 40
@@ -83,7 +88,7 @@ def test_concat_and_split(shape, axis, sizes, name, options):
 @pytest.mark.parametrize("name", ["int8", "float16", "float32", "int64"])
 def test_narrow_parts_are_packed(name, chip):
     for plan, _ in there_and_back([1001], 1, [1, 0, 2], name, platform=chip):
-        assert plan.tiling_key // 1000 == (1 if name == "int64" and chip == CHIPS[2] else 2)
+        assert is_gathered(plan) != (name == "int64" and chip == CHIPS[2])
 
 
 @pytest.mark.parametrize("width", [31, 32, 33])
@@ -109,7 +114,7 @@ def test_one_row_more_than_cores():
 
 def test_exact_fit_tail():
     for plan, _ in there_and_back([], 0, [1024, 5120], "float16", platform=TINY, tile=512):
-        assert (plan.fields["boxColumnNum"], plan.partition["small"]["loops"]) == (512, 4)
+        assert (plan.fields["tileColumnNum"], plan.partition["small"]["loops"]) == (512, 4)
 
 
 @pytest.mark.parametrize("rows", [1, 3])
@@ -129,13 +134,33 @@ def test_many_parts(count, rows):
 def test_many_narrow_parts_are_packed_a_few_at_a_time(name):
     platform = {"cores": 3, "ub_bytes": 131072}
     for plan, _ in there_and_back([150], 1, [0, 3, 7, 0, 0, 1, 5] * 25 + [0], name, platform=platform):
-        assert plan.tiling_key // 1000 == 2
-        assert plan.fields["columnBoxNum"] > 1
+        assert is_gathered(plan)
+        assert plan.fields["tileColumnNum"] < plan.fields["columnNum"]
 
 
 def test_the_number_of_parts_is_a_field():
     few, many = (tiling.plan("concat", inputs=[spec(9, 99)] * n, attrs={"axis": 1}) for n in (2, 4096))
     assert len(list(few.variant.program.statements())) == len(list(many.variant.program.statements()))
+
+
+@pytest.mark.parametrize("count", [513, 2000, 2001, 4096])
+def test_the_struct_of_many_parts_stays_under_16_kib(count):
+    sizes = [1_000_000 - i for i in range(count)]
+    plan = tiling.plan("split", [3, sum(sizes)], "int8", attrs={"axis": 1, "split": sizes})
+    assert (plan.ok, len(plan.tiling_data) < 16384) == (True, True)
+
+
+def test_grouped_starts_beyond_16_bits():
+    there_and_back([], 0, [70_000 * (i % 1000 == 18) + i % 2 for i in range(2001)], "int8", cores=2)
+
+
+@pytest.mark.parametrize(("target", "tile"), [(1, 16), (100, 96), (512, 512), (10**9, 1024)])
+def test_a_tile_is_moved_to_the_nearest_that_works(target, tile):
+    plans = [plan for plan, _ in there_and_back([], 0, [700, 900], "float16", platform=TINY, tile=target)]
+    attrs = {"shape": [1601], "dtype": "float16"}
+    plans.append(run("constant_of_shape", [], [np.zeros(1601, "f2")], attrs, platform=TINY, tile=target)[0])
+    assert [plan.fields["tileDataNum"] for plan in plans] == [tile] * 3
+    assert gather([9, 3], 0, [200], platform=TINY, tile=target)[0].fields["tileDataNum"] <= max(tile, 64)
 
 
 @pytest.mark.parametrize(
@@ -162,15 +187,43 @@ def test_gather(shape, axis, index_shape, name, wide, options):
     gather(shape, axis, index_shape, name, "int64" if wide else "int32", **options)
 
 
-@pytest.mark.parametrize(("shape", "variant"), [([900, 200], 1), ([10, 3], 2)])
+@fewer
+@given(shapes, shapes | st.just([]), st.integers(0, 3), st.integers(1, 3), st.sampled_from(DTYPES), options)
+def test_gather_nd(shape, rows, batch_dims, depth, name, options):
+    batch_dims %= len(shape)
+    batches, depth = shape[:batch_dims], min(depth, len(shape) - batch_dims)
+    lengths = shape[batch_dims : batch_dims + depth] = [max(n, 1) for n in shape[batch_dims:][:depth]]
+    while math.prod(filter(None, shape + rows)) // math.prod(lengths) > 3000 and rows:
+        rows = rows[1:]
+    x, sizes = noise(shape, name), np.array(lengths)
+    indices = np.random.default_rng(1).integers(-sizes, sizes, [*batches, *rows, depth])
+    expected = np.empty([*batches, *rows, *shape[batch_dims + depth :]], x.dtype)
+    for at in np.ndindex(*batches, *rows):
+        expected[(*at, ...)] = x[(*at[:batch_dims], *indices[at], ...)]
+    run("GatherND", [x, indices], [expected], {"batch_dims": batch_dims}, **options)
+
+
+def test_gather_nd_checks_each_index_against_its_own_axis():
+    x, indices = noise([9, 2], "float16"), np.array([[8, 1], [0, 2]], np.int32)
+    (finding,) = tiling.simulate(tiling.plan("gather_nd", inputs=[x, indices]), [x, indices]).findings
+    assert finding.code == "past_end"
+
+
+@pytest.mark.parametrize(("name", "size"), [("float16", 100_000), ("float16", 65_536), ("int8", 70_000)])
+def test_the_950_gathers_past_its_16_bit_indices(name, size):
+    plan, _ = gather([size], 0, [3000], name, platform="Ascend950PR_9599", cores=1)
+    assert is_gathered(plan) == (size <= 2**16)
+
+
+@pytest.mark.parametrize(("shape", "in_ub"), [([900, 200], False), ([10, 3], True)])
 @pytest.mark.parametrize("place", [0, 333, 699])
-def test_an_index_out_of_range_is_a_finding(shape, variant, place):
+def test_an_index_out_of_range_is_a_finding(shape, in_ub, place):
     x, size = noise(shape, "float16"), shape[0]
     for dtype, bad in [("int32", size), ("int32", -size - 1), ("int64", 2**32), ("int64", -(2**63))]:
         indices = np.resize(np.array([-size, size - 1], dtype), 700)
         indices[place] = bad
         plan = tiling.plan("gather", inputs=[x, indices])
-        assert plan.tiling_key // 1000 == variant
+        assert is_gathered(plan) == in_ub
         (finding,) = tiling.simulate(plan, [x, indices]).findings
         assert (finding.code, finding.severity) == ("past_end", "error")
         assert "an index is outside" in finding.message
@@ -232,7 +285,7 @@ def test_huge_tensors_plan(op, inputs, attrs):
     assert (plan.ok, plan.block_dim) == (True, 48)
     assert plan.struct.unpack(plan.tiling_data)["tileDataNum"] > 0
     if inputs and inputs[0]["shape"][0] == 5:  # rows further apart than a copy's gap reaches
-        assert plan.fields.get("boxRowNum", plan.fields.get("boxOuterNum")) == 1
+        assert plan.fields["tilePlaneNum" if op == "gather" else "tileRowNum"] == 1
 
 
 @pytest.mark.parametrize(
@@ -263,7 +316,7 @@ def test_locate_names_the_core_that_writes(op, inputs, attrs):
         ("concat", [spec(2**48)] * 2, {"axis": 0}, {}, r"2\^48"),
         ("concat", [spec(8, dtype="complex128")], {"axis": 0}, {}, "1, 2, 4 or 8 bytes"),
         ("concat", [spec(8)], {"axis": 0}, {"platform": "Ascend310P3"}, "no DataCopyPad"),
-        ("concat", [spec(8)], {"axis": 0}, {"platform": TINY, "tile": 2048}, "largest that fits is 1024"),
+        ("concat", [spec(8)], {"axis": 0}, {"platform": {"cores": 1, "ub_bytes": 63}}, "too small"),
         ("split", [spec(8)], {}, {}, "`split`.*`num_outputs`"),
         ("split", [spec(8)], {"split": [3, 4]}, {}, r"to 8.*\[3, 4\] adds up to 7"),
         ("split", [spec(8)], {"split": [9, -1]}, {}, "0 or more"),
@@ -273,6 +326,10 @@ def test_locate_names_the_core_that_writes(op, inputs, attrs):
         ("gather", [spec(8), spec(2)], {}, {}, "int32 or int64, not float16"),
         ("gather", [spec(), spec(2, dtype="int32")], {}, {}, "a scalar has no axis"),
         ("gather", [spec(0, 3), spec(2, dtype="int32")], {}, {}, "is empty"),
+        ("gather_nd", [spec(8), spec(dtype="int32")], {}, {}, "an axis at least"),
+        ("gather_nd", [spec(8, 3), spec(5, 3, dtype="int32")], {}, {}, "1 to 2 indices.*not 3"),
+        ("gather_nd", [spec(8, 3), spec(5, 1, dtype="int32")], {"batch_dims": 1}, {}, "must agree"),
+        ("gather_nd", [spec(8, 3), spec(8, 1, dtype="int32")], {"batch_dims": 2}, {}, "0 to 1.*not 2"),
         ("constant_of_shape", [], {"shape": [2], "dtype": "int8", "value": 128}, {}, "-128 to 127"),
         ("constant_of_shape", [], {"shape": [2], "dtype": "int32", "value": 0.5}, {}, "0.5 is no value"),
         ("constant_of_shape", [], {"shape": [2], "dtype": "fp16", "value": 1e6}, {}, "no value of float16"),

@@ -1,14 +1,12 @@
 """What every operator with a flat big/small-core split shares: its loop, its pins and its findings."""
 
 from abc import abstractmethod
-from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
 
-from platform_profiles import Platform
 from tiling.core import limits
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
@@ -21,8 +19,7 @@ from tiling.flat.partition import Partition, roles
 from tiling.flat.rules import judge, plainly_sound
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, walk
-from tiling.kernel.hardware import allocations, usable_ub
-from tiling.kernel.program import Buffer, Program, Ref
+from tiling.kernel.program import Buffer, Ref
 from tiling.plans import Plan, Settings, Variant, Verdict
 from tiling.schedule.fit import Fit
 from tiling.structs.user_fields import SPELLING_A, Tiling, int64_struct
@@ -92,16 +89,6 @@ def whole_units(
     if copied_itemsize:
         elements = m.minimum(elements, limits.COPY_BYTES // copied_itemsize)
     return elements // unit * unit
-
-
-def largest_tile(program: Program, platform: Platform, unit: int, most: int) -> tuple[int, int]:
-    """The largest `tileDataNum` in whole units whose buffers fit, and the bytes that one unit takes."""
-
-    def taken(units: int) -> int:
-        sized = allocations(program, {SPELLING_A["tile"]: units * unit}, platform.block_bytes)
-        return sum(buffer.count * size for buffer, size in sized)
-
-    return bisect_right(range(1, most // unit + 1), usable_ub(program, platform), key=taken) * unit, taken(1)
 
 
 def copy_through(

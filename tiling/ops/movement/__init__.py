@@ -1,5 +1,5 @@
-"""Operators that only move or place data: Concat, Split, Gather, Shape and ConstantOfShape."""
+"""Operators that only move or place data: Concat, Split, Gather, GatherND, Shape and ConstantOfShape."""
 
 from tiling.ops.movement import concat, constants, gather
 
-OPERATORS = (*concat.OPERATORS, gather.OPERATOR, *constants.OPERATORS)
+OPERATORS = (*concat.OPERATORS, *gather.OPERATORS, *constants.OPERATORS)

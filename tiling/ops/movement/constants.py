@@ -2,9 +2,8 @@
 
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
 from numbers import Complex
 from typing import Any
 
@@ -15,83 +14,70 @@ from tiling.core.dtypes import BFLOAT16, FLOAT32, INT32, INT64, UINT16, DType, d
 from tiling.core.errors import TilingError, show
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import ceil_div
-from tiling.core.shapes import TensorSpec, shape_of
+from tiling.core.shapes import shape_of
+from tiling.graph.sizes import Dims, product
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import field, minimum
-from tiling.kernel.program import Buffer, Ref
+from tiling.kernel.expr import Scalar, field, minimum
+from tiling.kernel.program import Ref
+from tiling.lower import walker
+from tiling.lower.queues import Queue
 from tiling.ops.flat import same_bits
-from tiling.ops.movement.grid import (
-    MOVABLE,
-    TILE,
-    Axis,
-    GridVariant,
-    balanced,
-    boxes,
-    check_movable,
-    grid_fields,
-)
 from tiling.ops.operator import Operator, Tensors
-from tiling.ops.shares import struct_of
-from tiling.ops.sizing import cores_for
+from tiling.ops.refusals import MOVABLE, check_movable
+from tiling.ops.steps import TILE, Stepped, axis_named
+from tiling.ops.traced import CORES, UB_BYTES, Host, traced
 from tiling.plans import Plan, Settings, Verdict
+from tiling.schedule.grid import CORE_BYTES, Grid, cores_for, evened, nearest_tile
+from tiling.schedule.keys import step_key
+from tiling.schedule.loops import Method
 
-AXES = ("element",)
+ELEMENTS = axis_named("element")
 FILL_BYTES = 32768  # bandwidth peaks well below this, and a longer tile only takes longer to fill
 _FLOAT_CODES = {2: "<e", 4: "<f", 8: "<d"}
 
+Fill = Callable[[Ref, Scalar, Scalar], None]  # writes so many elements, from this one of the output on
 
-class Constant(GridVariant):
-    axes = AXES
 
-    def __init__(self, settings: Settings, dtype: DType) -> None:
-        k, self.is_shape = Builder(settings.platform), settings.op == "shape"
-        if self.is_shape:
-            k.tensor("x", "input", dtype)
-        self.output = INT64 if self.is_shape else dtype
-        y = k.tensor("y", "output", self.output)
-        queue = k.queue("outQueueY", "VECOUT", settings.buffering or 2, TILE * self.output.itemsize)
-        (self._write_dims if self.is_shape else self._write_value)(k, queue, y)
-        name, own = (
-            ("Shape", {"dims": limits.RANK}) if self.is_shape else ("ConstantOfShape", {"valueWords": 2})
+class Constant(Stepped):
+    grid, axes = Grid((ELEMENTS,)), (ELEMENTS,)
+
+    def __init__(self, host: Host, shape: Dims, dtype: DType) -> None:
+        super().__init__(host, host.settings.buffering or 2)
+        self.dtype, host.outputs = dtype, [(shape, dtype)]
+
+    def write(self, host: Host, fill: Fill, usual_tile: int) -> None:
+        k, m, dtype = self.k, host.math, self.dtype
+        for each in host.dtypes:
+            k.tensor("x", "input", each)
+        y = k.tensor("y", "output", dtype)
+        queue = Queue(
+            k, k.queue("outQueueY", "VECOUT", self.buffering, TILE * dtype.itemsize), "yLocal", dtype
         )
-        program = k.program(name, struct_of(f"{name}TilingData", grid_fields(AXES) | own))
-        super().__init__(settings, dtype, 10, program)
-        self.block = settings.platform.block_bytes // self.output.itemsize
+        with walker.tiles(k, self.grid) as spans:
+            start, count = spans[ELEMENTS.name]
+            with k.stage("Compute"), queue.filled() as local:
+                fill(local, start, count)
+            with k.stage("CopyOut"):
+                queue.store(lambda local: k.copy(y[start], local, count))
+        block = k.platform.block_bytes // dtype.itemsize
+        self.finish(
+            step_key(Method.TILES.value, self.buffering, 0, host.dtypes, dtype), {"tileDataNum": block}
+        )
 
-    @cached_property
-    def tile(self) -> int:
-        tile = self.tile_within(self.block, limits.COPY_BYTES // self.output.itemsize)
-        usual = limits.RANK if self.is_shape else FILL_BYTES // self.output.itemsize
-        return self.settings.tile or min(tile, usual)
-
-    def _write_dims(self, k: Builder, queue: Buffer, y: Ref) -> None:
-        with boxes(k, AXES) as ((start, count),):
-            with k.stage("Compute"):
-                local = k.alloc(queue, "yLocal", INT64)
-                with k.loop("i", count) as i:
-                    k.set_value(local[i], field("dims", start + i))
-                k.enque(local)
-            _copy_out(k, queue, y[start], count)
-
-    def _write_value(self, k: Builder, queue: Buffer, y: Ref) -> None:
-        pattern = _pattern(k) if y.dtype.itemsize == 8 else None
-        with boxes(k, AXES) as ((start, count),):
-            with k.stage("Compute"):
-                local = k.alloc(queue, "yLocal", y.dtype)
-                if pattern:
-                    k.call("Or", local.view(UINT16), pattern, pattern, count=count * 4)
-                else:
-                    words = ceil_div(count, 4 // y.dtype.itemsize)
-                    k.call("Duplicate", local.view(INT32), field("valueWords", 0), count=words)
-                k.enque(local)
-            _copy_out(k, queue, y[start], count)
+        elements, room = product(host.outputs[0][0]), self.fit.largest(m, UB_BYTES, "tileDataNum")
+        largest = m.minimum(room, limits.COPY_BYTES // dtype.itemsize // block * block)
+        tile = nearest_tile(m, self.settings.tile or usual_tile, largest, block)
+        cores = cores_for(m, elements, CORE_BYTES // dtype.itemsize, CORES)
+        length = evened(m, m.maximum(elements, 1), tile, block, 1, cores)
+        values = {"tileDataNum": tile, "elementNum": elements, "tileElementNum": length}
+        host.candidates = [self.candidate(m, cores, room > 0, **values)]
 
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
         import numpy as np
 
         attrs, (y,) = plan.attrs, outputs
-        if self.is_shape:
+        if inputs:
             dims = inputs[0].shape[: len(plan.inputs[0].shape)]
             return same_bits(np.array(dims[attrs["start"] : attrs["end"]], np.int64), y)
         value = _number(attrs["value"])
@@ -100,14 +86,17 @@ class Constant(GridVariant):
         return same_bits(np.broadcast_to(np.array(value).astype(y.dtype), y.shape), y)
 
 
-_variant = lru_cache(maxsize=256)(Constant)
+def _shape(host: Host) -> None:
+    check_movable("shape", host.dtypes[0], "inputs")
+    dims = host.sizes.inputs[0][host.settings.attrs["start"] : host.settings.attrs["end"]]
+    variant = Constant(host, (len(dims),), INT64)
+    variant.fields.given("dims", dims + (0,) * (limits.RANK - len(dims)))
 
+    def fill(local: Ref, start: Scalar, count: Scalar) -> None:
+        with variant.k.loop("i", count) as i:
+            variant.k.set_value(local[i], field("dims", start + i))
 
-def _copy_out(k: Builder, queue: Buffer, y: Ref, count: Any) -> None:
-    with k.stage("CopyOut"):
-        local = k.deque(queue, "yLocal", y.dtype)
-        k.copy(y, local, count)
-        k.free(local)
+    variant.write(host, fill, limits.RANK)
 
 
 def _pattern(k: Builder) -> Ref:
@@ -116,26 +105,30 @@ def _pattern(k: Builder) -> Ref:
     with k.stage("BuildPattern"):
         with k.loop("word", block // 4) as word:
             k.set_value(pattern.view(INT32)[word], field("valueWords", word % 2))
-        done, total = k.let("filled", block // 2), k.let("wanted", field("boxElementNum") * 4)
+        done, total = k.let("filled", block // 2), k.let("wanted", ELEMENTS.tile * 4)
         with k.loop("doubling", (limits.COPY_BYTES // block).bit_length()), k.when(done < total):
             k.call("Or", pattern[done], pattern, pattern, count=minimum(done, total - done))
             k.assign(done, done * 2)
     return pattern
 
 
-def _plan(settings: Settings, inputs: Tensors, y: TensorSpec, dtype: DType, **values: Any) -> Plan:
-    variant = _variant(settings._replace(attrs=FrozenDict(), cores=None), dtype)
-    cores = cores_for(settings, y.nbytes)
-    axes = balanced([Axis(y.elements, variant.tile, variant.block)], cores)
-    return variant.plan(settings, inputs, (y,), axes, cores, tileDataNum=variant.tile, **values)
+@traced
+def _filled(host: Host) -> None:
+    attrs = host.settings.attrs
+    dtype, (_, data) = attrs["dtype"], _element(_number(attrs["value"]), attrs["dtype"])
+    variant = Constant(host, attrs["shape"], dtype)
+    variant.fields.given("valueWords", struct.unpack("<2i", data * (8 // len(data))))
+    k = variant.k
+    pattern = _pattern(k) if dtype.itemsize == 8 else None
 
+    def fill(local: Ref, start: Scalar, count: Scalar) -> None:
+        if pattern:
+            k.call("Or", local.view(UINT16), pattern, pattern, count=count * 4)
+        else:
+            words = ceil_div(count, 4 // dtype.itemsize)
+            k.call("Duplicate", local.view(INT32), field("valueWords", 0), count=words)
 
-def _shape(settings: Settings, inputs: Tensors) -> Plan:
-    (x,), attrs = inputs, settings.attrs
-    check_movable("shape", x.dtype, "inputs")
-    dims = x.shape[attrs["start"] : attrs["end"]]
-    padded = dims + (0,) * (limits.RANK - len(dims))
-    return _plan(settings, inputs, TensorSpec((len(dims),), INT64), x.dtype, dims=padded)
+    variant.write(host, fill, FILL_BYTES // dtype.itemsize)
 
 
 def _number(value: Any) -> Any:
@@ -197,17 +190,15 @@ def _constant_of_shape(settings: Settings, inputs: Tensors) -> Plan:
     number, own = attrs["value"] or (0, None)
     dtype = attrs["dtype"] or own or FLOAT32
     check_movable("constant_of_shape", dtype, "dtype")
-    value, data = _element(number, dtype)
-    settings = settings._replace(attrs=FrozenDict(attrs, dtype=dtype, value=value))
-    words = struct.unpack("<2i", data * (8 // len(data)))
-    return _plan(settings, inputs, TensorSpec(attrs["shape"], dtype), dtype, valueWords=words)
+    value, _ = _element(number, dtype)
+    return _filled(settings._replace(attrs=FrozenDict(attrs, dtype=dtype, value=value)), inputs)
 
 
 OPERATORS = (
     Operator(
         "shape",
         "The dimensions of a tensor, as int64",
-        _shape,
+        traced(_shape),
         MOVABLE,
         attrs=(
             integer_attr("start", "the first axis; clamped to the rank", 0),

@@ -8,9 +8,10 @@ from tiling.core.integers import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar, minimum
+from tiling.kernel.instructions import MAX_REPEATS, REPEAT_BYTES
 from tiling.kernel.lanes import Temporaries, Value
 from tiling.kernel.program import Ref
-from tiling.ops.movement.grid import TILE
+from tiling.ops.steps import TILE
 
 PIECES = 8  # a table is worked out in this many pieces, so that its temporaries take little of UB
 TILE_UNIT = 64  # a piece of float32 lanes is then whole blocks
@@ -19,6 +20,11 @@ TILE_UNIT = 64  # a piece of float32 lanes is then whole blocks
 def word_of(dtype: DType) -> DType:
     """Gather moves 16 or 32 bits: a byte travels as float16, which holds it exactly, and 8 B as two words."""
     return {1: FLOAT16, 2: UINT16}.get(dtype.itemsize, UINT32)
+
+
+def most_gathered(dtype: DType) -> int:
+    """The longest tile that Gather's count form takes."""
+    return MAX_REPEATS * REPEAT_BYTES // max(dtype.itemsize, 2) // TILE_UNIT * TILE_UNIT
 
 
 class Offsets(Arithmetic):

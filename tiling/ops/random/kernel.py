@@ -1,6 +1,7 @@
 """The kernel programs of the random operators, all over a flat split."""
 
 from enum import IntEnum
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from platform_profiles import Platform
@@ -8,11 +9,12 @@ from tiling.core.dtypes import FLOAT16, FLOAT32, UINT8, UINT16, DType
 from tiling.core.integers import ceil_div
 from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import Expr, field
+from tiling.kernel.expr import field
 from tiling.kernel.lanes import Temporaries
-from tiling.kernel.program import Buffer, Program, Ref
+from tiling.kernel.program import Position, Program, Ref
+from tiling.lower.queues import Queue
 from tiling.lower.walker import passes
-from tiling.ops.flat import SPLIT_STRUCT, copy_through
+from tiling.ops.flat import SPLIT_STRUCT
 from tiling.ops.random import threefry
 from tiling.structs.layout import Field, Struct
 
@@ -36,6 +38,7 @@ class Form(NamedTuple):
     like: DType | None = None
 
 
+@lru_cache(maxsize=64)
 def program(form: Form, platform: Platform, buffering: int) -> Program:
     write = {Kind.UNIFORM: _uniform, Kind.INFERENCE: _inference, Kind.TRAINING: _training}[form.kind]
     return write(Builder(platform), form, buffering)
@@ -46,17 +49,19 @@ def _struct(name: str, floats: str) -> Struct:
     return Struct(name, (*SPLIT_STRUCT.fields, *threefry.FIELDS, *own))
 
 
-def _store(k: Builder, queue: Buffer, tensor: Ref, count: Expr) -> None:
-    local = k.deque(queue, f"{tensor.base.name}Local", tensor.dtype)
-    k.copy(tensor, local, count)
-    k.free(local)
+def _queue(k: Builder, tensor: Ref, position: Position, buffering: int) -> Queue:
+    name, dtype = tensor.base.name, tensor.dtype
+    stem = {"VECIN": "inQueue", "VECOUT": "outQueue", "BIND": "ioQueue"}[position]
+    buffer = k.queue(stem + name.title() * (position != "BIND"), position, buffering, TILE * dtype.itemsize)
+    return Queue(k, buffer, f"{name}Local", dtype)
 
 
 def _uniform(k: Builder, form: Form, buffering: int) -> Program:
     dtype, code = form.dtype, Arithmetic(k)
     if form.like:
         k.tensor("x", "input", form.like)
-    y, out = k.tensor("y", "output", dtype), k.queue("outQueueY", "VECOUT", buffering, TILE * dtype.itemsize)
+    y = k.tensor("y", "output", dtype)
+    out = _queue(k, y, "VECOUT", buffering)
     with passes(k) as (offset, count):
         with k.stage("Compute"):
             # In halves, since high - low may be beyond float32.
@@ -66,11 +71,10 @@ def _uniform(k: Builder, form: Form, buffering: int) -> Program:
             if dtype != FLOAT32:
                 # Rounded down, each value is as likely as the gap above it is wide.
                 value = code.step("Cast", dtype, value, mode="FLOOR")
-            local = k.alloc(out, "yLocal", dtype)
-            code.emit(Temporaries(k, TILE), value, local, count, {})
-            k.enque(local)
+            with out.filled() as local:
+                code.emit(Temporaries(k, TILE), value, local, count, {})
         with k.stage("CopyOut"):
-            _store(k, out, y[offset], count)
+            out.store(partial(k.copy, y[offset], count=count))
     name = "RandomUniformLike" if form.like else "RandomUniform"
     return k.program(name, _struct("RandomUniformTilingData", "halfLow halfSpan least greatest"))
 
@@ -78,58 +82,46 @@ def _uniform(k: Builder, form: Form, buffering: int) -> Program:
 def _inference(k: Builder, form: Form, buffering: int) -> Program:
     dtype = form.dtype
     x, y = k.tensor("x", "input", dtype), k.tensor("y", "output", dtype)
-    queue = k.queue("ioQueue", "BIND", buffering, TILE * dtype.itemsize)
+    queue = _queue(k, x, "BIND", buffering)
     with passes(k) as (offset, count):
-        copy_through(k, queue, y[offset], x[offset], count, dtype)
+        queue.copy_through(
+            partial(k.copy, src=x[offset], count=count), partial(k.copy, y[offset], count=count)
+        )
         if form.mask:
-            mask, masks = (
-                k.tensor("mask", "output", UINT8),
-                k.queue("outQueueMask", "VECOUT", buffering, TILE),
-            )
-            with k.stage("KeepAll"):
-                local = k.alloc(masks, "maskLocal", UINT8)
+            mask = k.tensor("mask", "output", UINT8)
+            masks = _queue(k, mask, "VECOUT", buffering)
+            with k.stage("KeepAll"), masks.filled() as local:
                 k.call("Duplicate", local.view(UINT16), 0x0101, count=ceil_div(count, 2))
-                k.enque(local)
             with k.stage("CopyOutMask"):
-                _store(k, masks, mask[offset], count)
+                masks.store(partial(k.copy, mask[offset], count=count))
     return k.program("Dropout", _DROPOUT_STRUCT)
 
 
 def _training(k: Builder, form: Form, buffering: int) -> Program:
     dtype, code, temporaries = form.dtype, Arithmetic(k), Temporaries(k, TILE)
-    x, source = k.tensor("x", "input", dtype), k.queue("inQueueX", "VECIN", buffering, TILE * dtype.itemsize)
+    x = k.tensor("x", "input", dtype)
+    source = _queue(k, x, "VECIN", buffering)
     data, kept = code.given(dtype), code.given(UINT8)
     scaled = code.binary("Mul", code.convert(data, FLOAT32), field("scale"))
     results = {"y": code.convert(code.select(kept, scaled, 0, FLOAT32), dtype)}
     if form.mask:
         results["mask"] = code.convert(code.select(kept, 1, 0, FLOAT16), UINT8)
-    outputs = [
-        (
-            value,
-            k.tensor(name, "output", value.dtype),
-            k.queue(f"outQueue{name.title()}", "VECOUT", buffering, TILE * value.dtype.itemsize),
-        )
-        for name, value in results.items()
-    ]
+    tensors = [k.tensor(name, "output", value.dtype) for name, value in results.items()]
+    queues = [_queue(k, tensor, "VECOUT", buffering) for tensor in tensors]
     bits = k.buffer("keptBits", TILE // 8, UINT8)
     with passes(k) as (offset, count):
         with k.stage("CopyIn"):
-            local = k.alloc(source, "xLocal", dtype)
-            k.copy(local, x[offset], count)
-            k.enque(local)
+            source.load(partial(k.copy, src=x[offset], count=count))
         with k.stage("Draw"):
             keeps = code.compare("GE", threefry.fractions(k, code, offset, count), field("threshold"))
             code.emit(temporaries, keeps, bits, count, {})
-        with k.stage("Compute"):
-            local = k.deque(source, "xLocal", dtype)
-            for value, tensor, queue in outputs:
-                result = k.alloc(queue, f"{tensor.base.name}Local", value.dtype)
-                code.emit(temporaries, value, result, count, {data: local, kept: bits})
-                k.enque(result)
-            k.free(local)
+        with k.stage("Compute"), source.taken() as local:
+            for value, queue in zip(results.values(), queues, strict=True):
+                with queue.filled() as result:
+                    code.emit(temporaries, value, result, count, {data: local, kept: bits})
         with k.stage("CopyOut"):
-            for _, tensor, queue in outputs:
-                _store(k, queue, tensor[offset], count)
+            for tensor, queue in zip(tensors, queues, strict=True):
+                queue.store(partial(k.copy, tensor[offset], count=count))
     return k.program("Dropout", _DROPOUT_STRUCT)
 
 

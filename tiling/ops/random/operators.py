@@ -2,50 +2,48 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any
 
-from platform_profiles import Platform
 from tiling.core import limits
 from tiling.core.attrs import Attr, finite_number, number_attr
 from tiling.core.axes import flag_attr
-from tiling.core.dtypes import ALL, BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, DType, onnx_dtype
+from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, FLOATS, DType, onnx_dtype
 from tiling.core.errors import TilingError, show, whole
-from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS
-from tiling.core.shapes import TensorSpec, shape_of
+from tiling.core.shapes import shape_of
 from tiling.flat.convention import Convention
 from tiling.flat.partition import split
+from tiling.graph.sizes import product
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.instructions import REPEAT_BYTES
 from tiling.kernel.program import Program
-from tiling.ops.flat import LINE_BYTES, FlatVariant, choose_tile, largest_tile, split_fields
-from tiling.ops.operator import Operator, Tensors
+from tiling.ops.flat import LINE_BYTES, FlatVariant, flat_tile, split_fields
+from tiling.ops.operator import Operator
 from tiling.ops.random import kernel, threefry
 from tiling.ops.random.kernel import Form, Kind
 from tiling.ops.refusals import check_chip, check_dtype
-from tiling.ops.sizing import CORE_ELEMENTS, cores_for
-from tiling.plans import Plan, Settings, Verdict
+from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host, traced
+from tiling.plans import Plan, Verdict
+from tiling.schedule.fit import Fit
+from tiling.schedule.grid import cores_for
+from tiling.schedule.keys import step_key
+from tiling.schedule.loops import Method
 
+CORE_ELEMENTS = 1024  # drawing fewer does not pay for starting one more core
 # Bits after the point, and the lowest and highest exponent of a normal number.
 _FORMATS = {FLOAT16: (10, -14, 15), BFLOAT16: (7, -126, 127), FLOAT32: (23, -126, 127)}
 
 
 class Random(FlatVariant):
-    def __init__(self, op: str, form: Form, platform: Platform, buffering: int) -> None:
-        self.form, self.buffering = form, buffering
-        like = ALL.index(form.like) + 1 if form.like else 0
-        self.key = 1000 * like + 100 * form.kind + 10 * form.mask + FLOATS.index(form.dtype) + 1
+    def __init__(self, host: Host, form: Form, buffering: int) -> None:
+        self.form, self.buffering, platform = form, buffering, host.settings.platform
+        self.key = step_key(Method.FLAT.value, 0, 10 * form.kind + form.mask, host.dtypes, form.dtype)
         self._program = kernel.program(form, platform, buffering)
-        check_chip(self._program, platform, f"{op} of {form.dtype}")
+        check_chip(self._program, platform, f"{host.settings.op} of {form.dtype}")
         self.narrowest = 1 if form.mask else form.dtype.itemsize
         # Compares takes whole repeats.
-        self.step = (
-            REPEAT_BYTES // 4 if form.kind == Kind.TRAINING else platform.block_bytes // self.narrowest
-        )
-        self.largest, self.least_bytes = largest_tile(
-            self._program, platform, self.step, limits.COPY_BYTES // 4
-        )
+        unit = REPEAT_BYTES // 4 if form.kind == Kind.TRAINING else platform.block_bytes // self.narrowest
+        self.fit = Fit(self._program, platform, {"tileDataNum": unit})
 
     @property
     def program(self) -> Program:
@@ -63,33 +61,23 @@ class Random(FlatVariant):
         return reference.dropout(plan, inputs[0], outputs)
 
 
-_variant = lru_cache(maxsize=256)(Random)
-
-
-def _plan(settings: Settings, inputs: Tensors, outputs: Tensors, form: Form, **own: float) -> Plan:
-    platform, elements = settings.platform, outputs[0].elements
-    variant = _variant(settings.op, form, platform, settings.buffering or 2)
-    if not variant.largest and settings.buffering is None:
-        variant = _variant(settings.op, form, platform, 1)
-    line, largest = LINE_BYTES // variant.narrowest, variant.largest
-    tile = choose_tile(
-        settings, largest // line * line or largest, largest, variant.step, variant.least_bytes
-    )
-    cores = cores_for(settings, elements, CORE_ELEMENTS)
-    partition = split(INTS, elements, line, cores, tile, trim=True, fill_big=False)
-    stream = {
+def _write_host(host: Host, form: Form, **own: float) -> None:
+    m, settings = host.math, host.settings
+    variant = Random(host, form, settings.buffering or 2)
+    if not settings.buffering and not variant.fit.holds(INTS, settings.platform.ub_bytes, {"tileDataNum": 1}):
+        variant = Random(host, form, 1)
+    tile = flat_tile(m, settings, variant.fit, UB_BYTES, variant.narrowest, limits.COPY_BYTES // 4)
+    elements = m.named("elements", product(host.outputs[0][0]))
+    cores = cores_for(m, elements, CORE_ELEMENTS, CORES)
+    partition = split(m, elements, LINE_BYTES // variant.narrowest, cores, tile, trim=True, fill_big=False)
+    values = {
+        **split_fields(partition),
         "firstCounter": settings.attrs["offset"],
         "roundKey": threefry.round_keys(settings.attrs["seed"]),
+        **{name: rounded(value, FLOAT32) for name, value in own.items()},
     }
-    floats = {name: rounded(value, FLOAT32) for name, value in own.items()}
-    return Plan(
-        settings,
-        inputs,
-        outputs,
-        variant,
-        partition,
-        FrozenDict({**split_fields(partition), **stream, **floats}),
-    )
+    fits = variant.fit.holds(m, UB_BYTES, {"tileDataNum": settings.tile or 1})
+    host.candidates = [Candidate(variant, partition, values, fits)]
 
 
 def _at_least(number: float, dtype: DType) -> float:
@@ -116,29 +104,35 @@ def _extremes(low: float, high: float, dtype: DType) -> tuple[float, float]:
     return least, max(-_at_least(math.nextafter(-limit, math.inf), dtype), least)
 
 
-def _uniform(settings: Settings, inputs: Tensors) -> Plan:
-    attrs, like = settings.attrs, inputs[0] if inputs else None
-    shape, dtype = (like.shape, attrs["dtype"] or like.dtype) if like else (attrs["shape"], attrs["dtype"])
+@traced
+def _uniform(host: Host) -> None:
+    attrs, like = host.settings.attrs, host.dtypes[0] if host.dtypes else None
+    shape, dtype = (
+        (host.sizes.inputs[0], attrs["dtype"] or like) if like else (attrs["shape"], attrs["dtype"])
+    )
     if like and not attrs["dtype"] and dtype not in FLOATS:
         reason = f"the input is {dtype}, so the output needs a dtype of its own: {', '.join(FLOATS)}"
         raise TilingError("attrs.dtype", reason)
-    check_dtype(settings.op, dtype, FLOATS, "attrs.dtype")
-    form = Form(Kind.UNIFORM, dtype, like=like.dtype if like else None)
+    check_dtype(host.settings.op, dtype, FLOATS, "attrs.dtype")
     low, high = attrs["low"], attrs["high"]
     least, greatest = _extremes(low, high, dtype)
     own = {"halfLow": low / 2, "halfSpan": (high - low) / 2, "least": least, "greatest": greatest}
-    return _plan(settings, inputs, (TensorSpec(shape, dtype),), form, **own)
+    host.outputs = [(shape, dtype)]
+    _write_host(host, Form(Kind.UNIFORM, dtype, like=like), **own)
 
 
-def _dropout(settings: Settings, inputs: Tensors) -> Plan:
-    (x,), attrs, steps = inputs, settings.attrs, 2**threefry.FRACTION_BITS
-    ratio, mask = attrs["ratio"] * attrs["training_mode"], bool(attrs["mask"])
-    check_dtype(settings.op, x.dtype, FLOATS)
-    form = Form(Kind.TRAINING if ratio else Kind.INFERENCE, x.dtype, mask)
-    outputs = (x, TensorSpec(x.shape, BOOL)) if mask else (x,)
-    return _plan(
-        settings, inputs, outputs, form, threshold=math.ceil(ratio * steps) / steps, scale=1 / (1 - ratio)
+@traced
+def _dropout(host: Host) -> None:
+    (shape,), (dtype,), attrs = host.sizes.inputs, host.dtypes, host.settings.attrs
+    ratio, mask, steps = (
+        attrs["ratio"] * attrs["training_mode"],
+        bool(attrs["mask"]),
+        2**threefry.FRACTION_BITS,
     )
+    check_dtype("dropout", dtype, FLOATS)
+    host.outputs = [(shape, dtype), *[(shape, BOOL)] * mask]
+    form = Form(Kind.TRAINING if ratio else Kind.INFERENCE, dtype, mask)
+    _write_host(host, form, threshold=math.ceil(ratio * steps) / steps, scale=1 / (1 - ratio))
 
 
 def _dtype_attr(doc: str, default: DType | None) -> Attr:
