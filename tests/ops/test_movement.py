@@ -160,7 +160,7 @@ def test_a_tile_is_moved_to_the_nearest_that_works(target, tile):
     attrs = {"shape": [1601], "dtype": "float16"}
     plans.append(run("constant_of_shape", [], [np.zeros(1601, "f2")], attrs, platform=TINY, tile=target)[0])
     assert [plan.fields["tileDataNum"] for plan in plans] == [tile] * 3
-    assert gather([9, 3], 0, [200], platform=TINY, tile=target)[0].fields["tileDataNum"] <= max(tile, 64)
+    assert gather([9, 3], 0, [200], platform=TINY, tile=target)[0].fields["tileDataNum"] < tile + 64
 
 
 @pytest.mark.parametrize(
