@@ -142,6 +142,28 @@ def reduction():
     ]
 
 
+def layers():
+    """These are written with other functions, so one dtype of each will do."""
+    x, row, image, channel = [9, 70], [70], [2, 6, 35], [6]
+    shapes = {
+        "layer_normalization": ([x, row, row], {"num_outputs": 3}),
+        "add_rms_norm": ([x, x, row], {}),
+        "group_norm": ([image, channel, channel], {"num_groups": 2}),
+        "batch_normalization": ([image, *[channel] * 4], {}),
+        "rotary_embedding": ([[2, 3, 5, 12], [2, 5, 4], [2, 5, 4]], {"rotary_embedding_dim": 8}),
+        "pad": ([image], {"pads": [0, 1, 2, 1, 0, -3], "constant_value": 1.5}),
+        "tile": ([x], {"repeats": [2, 3]}),
+        **{op: ([x], {}) for op in ("swiglu", "dynamic_quant", "log_softmax", "reduce_log_sum_exp")},
+    }
+    return [
+        *(plan(op, *((shape, "float16") for shape in each), **attrs) for op, (each, attrs) in shapes.items()),
+        plan("expand", ([9, 1], "int64"), shape=[2, 9, 5]),
+        plan("pow", (x, "float32"), (row, "float16")),
+        plan("pow", (x, "int8"), (row, "int8")),
+        plan("fused", ([9, 1], "int64"), (row, "int64"), expr="where(x0 < x1, x0 - 2**40, -2**63)"),
+    ]
+
+
 def random():
     return [
         *each_dtype("topk", [5, 301], k=7),
@@ -161,6 +183,6 @@ def on(chip):
 
 FAMILIES = {
     family.__name__: family
-    for family in (elementwise, broadcast, fused, row_wise, flat, movement, reduction, random)
+    for family in (elementwise, broadcast, fused, row_wise, flat, movement, reduction, layers, random)
 }
 FAMILIES |= {chip: on(chip) for chip in ("Ascend310P3", "Ascend310B4", "Ascend950PR_9599")}

@@ -12,6 +12,8 @@ from tests.compiler import (
 )
 from tests.samples import FAMILIES
 from tiling.graph.pointwise import POINTWISE
+from tiling.graph.statistics import COMPOSED_REDUCTIONS
+from tiling.ops import layers
 
 pytestmark = needs_compiler
 
@@ -37,8 +39,9 @@ def test_every_operator_and_dtype_has_a_sample():
     plans = [plan for family in FAMILIES for plan in plans_of(family)]
     sampled = {(plan.op, spec.dtype) for plan in plans for spec in plan.inputs + plan.outputs}
     wanted = {(op, dtype) for op in tiling.ops.names() for dtype in tiling.ops.get(op).dtypes}
-    # One does not read its input, and the other is made of the functions.
-    assert {(op, dtype) for op, dtype in wanted - sampled if op not in ("shape", "fused")} == set()
+    # One does not read its input, and the others are made of the functions.
+    exempt = {"shape", "fused", *(op.name for op in layers.OPERATORS), *(f.name for f in COMPOSED_REDUCTIONS)}
+    assert {(op, dtype) for op, dtype in wanted - sampled if op not in exempt} == set()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

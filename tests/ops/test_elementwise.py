@@ -184,7 +184,7 @@ def test_each_dtype_and_variant_has_its_own_key():
         ("add", [([2], "f16")], {}, "A2", "takes 2 inputs, not 1"),
         ("add", [([2**30, 1], "f16"), ([2**30], "f16")], {}, "A2", "limit of 2\\^48"),
         ("exp", [([2], "int32")], {}, "A2", "exp takes float16, bfloat16, float32, not int32"),
-        ("div", [([2], "int32")] * 2, {}, "A2", "Ascend910B1 has no Div for int32"),
+        ("add", [([2], "int64")] * 2, {}, "310P3", "Ascend310P3 has no "),
         ("abs", [([16], "bf16")], {}, "310P3", "no Cast from bfloat16 to float32"),
         ("abs", [([16], "f16")], {}, "Ascend035", "Ascend035 has no Abs for float16"),
         ("cast", [([2], "f16")], {}, "A2", "attrs.to"),

@@ -232,7 +232,7 @@ def test_random_nodes_are_not_folded_and_differ():
 
 def test_a_refused_node_does_not_stop_the_rest():
     model = model_of(
-        "(float[4] x, int64[4] n, int64[1] k) => (float[] y, float[] z, int64[] m, float[] t, float[] w)",
+        "(float[4] x, uint64[4] n, int64[1] k) => (float[] y, float[] z, uint64[] m, float[] t, float[] w)",
         """a = my.Thing(x)  y = Relu(a)  b = my.Relu(x)  z = Relu(b)  m = Mul(n, n)  t, i = TopK(x, k)
         w = Add(x, three)""",
         three=floats(3),
@@ -244,7 +244,7 @@ def test_a_refused_node_does_not_stop_the_rest():
         "no operator for my.Thing",
         "shape of 'a'",
         "my.Relu",
-        "not int64",
+        "not uint64",
         "`k` must be",
         "Incompatible",
     ]

@@ -14,6 +14,7 @@ VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "CastLike", "Size"}
 OURS = {name.replace("_", "") for name in tiling.ops.names()} | {op.lower() for op in VIEWS}
 # Their inputs after the first are made initializers.
 CONSTANT_OPERANDS = {"Clip", "Pow", "Slice", "Split", "TopK", "Dropout", *VIEWS - {"CastLike"}}
+CONSTANT_OPERANDS |= {"Expand", "Pad", "Tile"}
 REQUIRED_DTYPES = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BOOL}
 
 
@@ -39,6 +40,10 @@ def is_required(model):
     dtypes = {value.type.tensor_type.elem_type for value in (graph.input[0], graph.output[0])}
     if node.op_type == "Where":
         dtypes = {graph.output[0].type.tensor_type.elem_type}
+    if any(each.name == "mode" and each.s != b"constant" for each in node.attribute):
+        return False
+    if node.op_type == "RotaryEmbedding" and len(node.input) == 4:
+        return False
     if node.op_type == "Shape":
         dtypes.discard(TensorProto.INT64)
     return dtypes <= ({TensorProto.FLOAT} if node.op_type.startswith("Reduce") else REQUIRED_DTYPES)
@@ -54,7 +59,7 @@ def outcome(case):
     result = tiling.simulate_model(planned, feeds)
     assert result.ok, result.findings
     assert "reference" not in result.ran.values()
-    random = any(k.plan.attrs.get("training_mode") and k.plan.attrs["ratio"] for k in planned.kernels)
+    random = any(k.plan.attrs.get("training_mode") and k.plan.attrs.get("ratio") for k in planned.kernels)
     for actual, wanted in zip(result.outputs, map(np.asarray, expected), strict=True):
         assert (actual.shape, actual.dtype) == (wanted.shape, wanted.dtype)
         if random:

@@ -6,7 +6,7 @@ A bool is a compare mask or a 0 and 1, whichever its source gave.
 import math
 from collections.abc import Sequence
 
-from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT16, DType
+from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32, INT64, DType
 from tiling.kernel.arithmetic import Arithmetic, rounded
 from tiling.kernel.lanes import Operand, Value
 
@@ -39,6 +39,13 @@ _GELU = {
     ),
 }
 
+# A larger exponent overflows with any base but -1, 0 and 1, and each further bit would take 50 instructions.
+INT64_EXPONENT_BITS = 6
+
+
+def times(code: Arithmetic, x: Value, factor: float) -> Value:
+    return x if factor == 1 else code.binary("Mul", x, factor)
+
 
 def polynomial(code: Arithmetic, coefficients: Sequence[float], x: Value) -> Value:
     total = code.binary("Add", code.binary("Mul", x, coefficients[-1]), coefficients[-2])
@@ -56,39 +63,48 @@ def rational(
     return code.clamp(code.binary("Div", numerator, polynomial(code, below, square)), -1, 1)
 
 
-def _over_one_plus_exp(code: Arithmetic, numerator: Operand, exponent: Value) -> Value:
+def over_one_plus_exp(code: Arithmetic, numerator: Operand, exponent: Value) -> Value:
     return code.binary("Div", numerator, code.binary("Add", code.unary("Exp", exponent), 1))
 
 
 def sigmoid(code: Arithmetic, x: Value) -> Value:
-    return _over_one_plus_exp(code, 1, code.binary("Mul", x, -1))
+    return over_one_plus_exp(code, 1, code.binary("Mul", x, -1))
 
 
 def gelu(code: Arithmetic, x: Value, approximate: str) -> Value:
     square = code.binary("Mul", x, x)
     if approximate == "none":
         square = code.binary("Min", square, _GELU_LIMIT**2)
-    return _over_one_plus_exp(code, x, code.binary("Mul", x, polynomial(code, _GELU[approximate], square)))
+    return over_one_plus_exp(code, x, code.binary("Mul", x, polynomial(code, _GELU[approximate], square)))
 
 
 def absolute(code: Arithmetic, x: Value) -> Value:
     if x.dtype.is_float or code.has("Abs", x.dtype):
         return code.unary("Abs", x)
-    return code.binary("Max", x, code.binary("Mul", x, -1))
+    return x if x.dtype.kind == "u" else code.binary("Max", x, negative(code, x))
+
+
+def negative(code: Arithmetic, x: Value) -> Value:
+    return code.binary("Sub", 0, x) if x.dtype == INT64 else code.binary("Mul", x, -1)
 
 
 def relu(code: Arithmetic, x: Value) -> Value:
     return code.unary("Relu", x) if code.has("Relu", x.dtype) else code.binary("Max", x, 0)
 
 
-def divide(code: Arithmetic, a: Operand, b: Operand) -> Value:
-    if any(isinstance(x, Value) and x.dtype == INT16 for x in (a, b)) and not code.has("Div", INT16):
-        # float32 has the digits to tell any such quotient from the next whole number.
-        return code.convert(code.binary("Div", *_widened(code, a, b)), INT16)
-    return code.binary("Div", a, b)
+def power(
+    code: Arithmetic, x: Operand, y: Operand = 0, exponent: float = 1, to: DType | None = None
+) -> Value:
+    """With `to`, the result's type, the exponent is `y`."""
+    if to and to.is_int:
+        return _integer_power(code, code.convert(code.lanes(x, to), to), code.lanes(y, INT32))
+    if to:
+        return _float_power(code, *(code.convert(code.lanes(each, FLOAT32), FLOAT32) for each in (x, y)))
+    assert isinstance(x, Value)
+    return _constant_power(code, x if x.dtype.is_int else code.convert(x, FLOAT32), exponent)
 
 
-def power(code: Arithmetic, x: Value, exponent: float) -> Value:
+def _constant_power(code: Arithmetic, x: Value, exponent: float) -> Value:
     if exponent == 0:
         return code.lanes(1, x.dtype)
     if exponent == 0.5:
@@ -102,6 +118,49 @@ def power(code: Arithmetic, x: Value, exponent: float) -> Value:
         result = code.binary("Mul", result, result)
         result = code.binary("Mul", result, x) if bit == "1" else result
     return result
+
+
+def _float_power(code: Arithmetic, x: Value, y: Value) -> Value:
+    """exp(y * log|x|), with the signs and the special cases of C's pow."""
+    size = code.unary("Abs", x)
+    is_one = code.bitwise("Or", code.test("EQ", y, 0), code.test("EQ", size, 1))
+    power = code.unary("Exp", code.binary("Mul", y, code.unary("Ln", size)))
+    power = code.select(code.bitwise("Not", is_one), power, 1, FLOAT32)
+    # From 2^24 on, every float32 is even. An odd power has the top bit of its base.
+    bounded = code.clamp(y, -(2.0**24), 2.0**24)
+    whole = code.convert(bounded, INT32)
+    fractional = code.bitwise("Not", code.test("EQ", code.convert(whole, FLOAT32), bounded))
+    sign = code.bitwise("And", x, code.binary("Mul", whole, -(2**31)))
+    negative = code.bitwise("And", code.test("LT", x, 0), code.test("GT", x, -math.inf))
+    root = code.select(negative, code.unary("Sqrt", x), power, FLOAT32)
+    return code.select(fractional, root, code.bitwise("Or", power, sign), FLOAT32)
+
+
+def _integer_power(code: Arithmetic, x: Value, y: Value) -> Value:
+    """By squaring, from the exponent's lowest bit on. A negative power is rounded toward zero.
+
+    A result wraps. Modulo 2^n, the powers of an odd base repeat after 2^(n - 2), and those of an even one
+    are 0 from the nth on. So the exponent's higher bits only matter together.
+    """
+    dtype, bits = x.dtype, 8 * x.dtype.itemsize
+    work = INT64 if dtype == INT64 else INT32
+    x, y = code.convert(x, work), code.convert(y, INT64 if y.dtype == INT64 else INT32)
+    exponent, counted = code.wrap(y, INT32), INT64_EXPONENT_BITS if dtype == INT64 else bits - 2
+
+    def is_set(word: Value, bit: int) -> Value:
+        return code.test(
+            "LT", code.convert(code.binary("Mul", word, 2 ** (31 - bit) if bit else -(2**31)), FLOAT32), 0
+        )
+
+    result, square = code.select(is_set(exponent, 0), x, 1, work), x
+    for bit in range(1, counted):
+        square = code.binary("Mul", square, square)
+        result = code.select(is_set(exponent, bit), code.binary("Mul", result, square), result, work)
+    even = code.bitwise("Not", is_set(code.wrap(x, INT32), 0))
+    vanishes = code.bitwise("And", even, code.test("GE", y, bits))
+    unit = code.bitwise("Or", code.test("EQ", x, 1), code.test("EQ", x, -1))
+    fraction = code.bitwise("And", code.test("LT", y, 0), code.bitwise("Not", unit))
+    return code.wrap(code.select(code.bitwise("Or", vanishes, fraction), 0, result, work), dtype)
 
 
 def _widened(code: Arithmetic, *operands: Operand) -> list[Operand]:

@@ -1,8 +1,23 @@
 """Every function that a graph can hold, by name."""
 
+from tiling.graph.layers import LAYERS
+from tiling.graph.norms import NORMS
 from tiling.graph.pointwise import POINTWISE
 from tiling.graph.reductions import REDUCTIONS
+from tiling.graph.repetition import REPETITIONS
 from tiling.graph.reshapes import RESHAPE
+from tiling.graph.statistics import COMPOSED_REDUCTIONS, STATISTICS
 from tiling.graph.views import SLICE, VIEWS
 
-FUNCTIONS = POINTWISE | {function.name: function for function in (*REDUCTIONS, *VIEWS, SLICE, RESHAPE)}
+_OTHERS = (
+    *REDUCTIONS,
+    *COMPOSED_REDUCTIONS,
+    *STATISTICS,
+    *NORMS,
+    *LAYERS,
+    *VIEWS,
+    SLICE,
+    RESHAPE,
+    *REPETITIONS,
+)
+FUNCTIONS = POINTWISE | {function.name: function for function in _OTHERS}

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from tiling.core import limits
 from tiling.core.attrs import Attr, resolve_attrs
-from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, INT16, INT32, DType
+from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, INT8, INT16, INT32, INT64, UINT8, DType
 from tiling.core.errors import TilingError, show
 from tiling.core.frozen import FrozenDict
 from tiling.graph.folding import NUMBERS_ALONE
@@ -17,7 +17,7 @@ from tiling.graph.sizes import Dims, Size, Sizes, product
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.lanes import Operand
 
-NUMBERS = (*FLOATS, INT16, INT32)
+NUMBERS = (*FLOATS, INT8, UINT8, INT16, INT32, INT64)
 ANY_COUNT = (1, limits.TENSORS)
 Attrs = Mapping[str, Any]
 Item = TypeVar("Item")
@@ -157,6 +157,8 @@ class Graph:
                 raise Mistake(f"takes {', '.join(accepted)}, not {dtype}")
         if len({dtype.is_float for dtype in dtypes}) > 1:
             raise Mistake(f"cannot mix {' and '.join(sorted(dtypes))}; cast one to the other's type")
+        if {INT8, UINT8} <= dtypes:
+            dtypes = dtypes | {INT16}
         widest = max(dtypes, key=lambda dtype: dtype.itemsize)
         return FLOAT32 if widest.is_float and len(dtypes) > 1 else widest
 

@@ -22,6 +22,7 @@ Axes = tuple[int, ...]
 LARGEST = float(np.finfo(np.float32).max)
 TINY = 2 * float(np.finfo(np.float32).tiny)
 ULPS = 2.0**-21  # four units in the last place of a float32
+EXACT_ANGLES = 2.0**24  # from here on, float32 angles are 2 or more apart
 SUM_ERROR = 2.0**-16  # of a float32 sum, over the size of its terms, however they cancel
 
 
@@ -53,6 +54,20 @@ def _power(x: Array, exponent: float) -> Array:
     return np.sqrt(x) if exponent == 0.5 else np.power(x, exponent if x.dtype.kind == "f" else int(exponent))
 
 
+def _tensor_power(x: Array, exponent: Array) -> Array:
+    """A negative power of an integer is rounded toward zero."""
+    if x.dtype.kind == "f":
+        # The exponent is spread, since NumPy takes a lone 0.5 for a square root, which differs at -inf.
+        return np.asarray(np.power(x, exponent * np.ones_like(x)))
+    power = np.power(x, np.where(exponent < 0, exponent & 1, exponent))
+    return np.where((exponent < 0) & (x != 1) & (x != -1), 0, power)
+
+
+def _whole(rounding: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """An int64 would not survive the way through a float."""
+    return lambda x: rounding(x) if x.dtype.kind == "f" else x
+
+
 def _extreme(reduce: Callable[..., Array], sign: int, x: Array, axes: Axes) -> Array:
     """Over no element it is the far end of the range."""
     limits = np.iinfo(np.int32)
@@ -74,7 +89,12 @@ _POINTWISE: dict[str, tuple[Callable[..., Array], tuple[float, float]]] = {
     "log": (np.log, _APPROXIMATED),
     "tanh": (np.tanh, _APPROXIMATED),
     "erf": (np.vectorize(math.erf, otypes=[np.float64]), _APPROXIMATED),
-    "rint": (np.rint, _EXACT),
+    "expm1": (np.expm1, _APPROXIMATED),
+    "log1p": (np.log1p, _APPROXIMATED),
+    "rint": (_whole(np.rint), _EXACT),
+    "floor": (_whole(np.floor), _EXACT),
+    "ceil": (_whole(np.ceil), _EXACT),
+    "sign": (np.sign, _EXACT),
     "max": (np.maximum, _EXACT),
     "min": (np.minimum, _EXACT),
     "equal": (np.equal, _EXACT),
@@ -87,6 +107,9 @@ ARRAYS = SimpleNamespace(
     **{name: function for name, (function, _) in _POINTWISE.items()},
     cast=_cast,
     pow=_power,
+    tensor_pow=lambda x, exponent, dtype: _tensor_power(x, exponent),
+    sin=np.sin,
+    cos=np.cos,
     count=lambda x, axes: float(math.prod(x.shape[axis] for axis in axes)),
     reduce_sum=lambda x, axes: np.sum(x, axes, keepdims=True),
     reduce_max=partial(_extreme, np.max, 1),
@@ -193,6 +216,35 @@ def _power_interval(x: Any, exponent: float) -> Interval:
     return _enclose(partial(_power, exponent=exponent), [x], error)
 
 
+def _tensor_power_interval(x: Any, exponent: Any, dtype: DType) -> Interval:
+    """The error of exp(exponent * log(x)) grows with the logarithm of the result."""
+    x, exponent = Interval.of(x), Interval.of(exponent)
+    power = _enclose(_tensor_power, [x, exponent], _EXACT)
+    if x.low.dtype.kind != "f":
+        limits = np.iinfo(np.int64)
+        undefined = (x.low != x.high) | (exponent.low != exponent.high)
+        if dtype.itemsize == 8:
+            undefined = undefined | ((exponent.low > 63) & (x.low != -1) & (x.low != 0) & (x.low != 1))
+        return Interval(
+            np.where(undefined, limits.min, power.low), np.where(undefined, limits.max, power.high), power.nan
+        )
+    logs = (np.nan_to_num(abs(np.log(abs(end))), posinf=0) for end in (power.low, power.high))
+    power = power.widened(ULPS * (2 + np.minimum(np.maximum(*logs), 104)), TINY)
+    # Of a negative base, the least change in the exponent can change the sign or give NaN.
+    wild = (x.low < 0) & (exponent.low < exponent.high)
+    return Interval(np.where(wild, -np.inf, power.low), np.where(wild, np.inf, power.high), power.nan | wild)
+
+
+def _sine_interval(function: Callable[[Array], Array], x: Any) -> Interval:
+    """A sine changes no faster than its angle, whose reduction is off by a small part of that angle."""
+    x = Interval.of(x)
+    size, middle = np.maximum(abs(x.low), abs(x.high)), function(x.low)
+    error = np.where(size > EXACT_ANGLES, 2, x.high - x.low + size * 2.0**-46 + abs(middle) * ULPS + TINY)
+    low, high = np.fmax(middle - error, -1), np.fmin(middle + error, 1)
+    never = ~np.isfinite(x.low) & ~(x.low < x.high)
+    return Interval(np.where(never, np.nan, low), np.where(never, np.nan, high), x.nan | np.isinf(size))
+
+
 def _sum_interval(x: Interval, axes: Axes) -> Interval:
     total = x.each(lambda end: np.sum(end, axes, keepdims=True))
     if x.low.dtype.kind == "i":
@@ -217,6 +269,9 @@ INTERVALS = SimpleNamespace(
     div=_quotient,
     cast=_cast_interval,
     pow=_power_interval,
+    tensor_pow=_tensor_power_interval,
+    sin=partial(_sine_interval, np.sin),
+    cos=partial(_sine_interval, np.cos),
     count=lambda x, axes: ARRAYS.count(x.low, axes),
     reduce_sum=_sum_interval,
     reduce_max=partial(_extreme_interval, ARRAYS.reduce_max),

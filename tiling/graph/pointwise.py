@@ -6,11 +6,12 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any
 
-from tiling.core import dtypes, limits
+from tiling.core import dtypes
 from tiling.core.attrs import Attr, choice_attr, dtype_attr, finite_number, number_attr, real_number
-from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, INT8, INT16, INT32, INT64, UINT8, DType
-from tiling.core.errors import TilingError, show, whole
+from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, DType
+from tiling.core.errors import TilingError
 from tiling.graph import formulas
+from tiling.graph.activations import ACTIVATIONS
 from tiling.graph.graph import (
     ANY_COUNT,
     NUMBERS,
@@ -23,10 +24,10 @@ from tiling.graph.graph import (
     is_tensor,
     tensor,
 )
+from tiling.graph.quantization import QUANTIZATION
 from tiling.kernel.arithmetic import rounded
 
-CASTABLE = (*FLOATS, INT8, UINT8, INT16, INT32, INT64, BOOL)
-QUANTIZED = (INT8, UINT8, INT16)
+CASTABLE = (*NUMBERS, BOOL)
 TWO = (2, 2)
 Meaning = Callable[..., Any]
 
@@ -121,14 +122,35 @@ def _cast(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) -> 
 
 
 def _pow(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) -> Term:
-    base, exponent = terms[0], attrs["exponent"]
+    base, *rest = terms
+    if len(rest) + (attrs["exponent"] is not None) != 1:
+        raise TilingError("attrs.exponent", "pow needs one exponent: this attribute, or a second input")
+    exponent = rest[0] if rest else attrs["exponent"]
+    if isinstance(exponent, Node):
+        return _tensor_pow(g, base, tensor(exponent, NUMBERS, " as its exponent"))
     if isinstance(base, Node) and base.dtype.is_int:
         if exponent < 0 or exponent % 1 or exponent >= 2**31:
             wanted = f"of {base.dtype} takes a whole exponent of 0 or more"
             raise Mistake(f"{wanted}, not {exponent:g}; cast to a float first")
     elif isinstance(base, Node) and math.isinf(exponent := rounded(exponent, FLOAT32)):
         raise Mistake("takes an exponent that float32 can hold")
-    return g.apply(function, terms, exponent=exponent)
+    return g.apply(function, [base], exponent=exponent)
+
+
+def _tensor_pow(g: Graph, base: Term, exponent: Node) -> Node:
+    """As in ONNX, the result has the type of the base."""
+    dtype = g.common([base if is_tensor(base) else exponent], NUMBERS)
+    if isinstance(base, float) and dtype.is_int:
+        dtype = FLOAT32
+    if dtype.is_int and exponent.dtype.is_float:
+        raise Mistake(
+            f"of {dtype} takes an exponent of an integer type, not {exponent.dtype}; cast one of them"
+        )
+    return g.node("pow", (g.typed(base, dtype, exact=False), exponent), dtype, to=dtype)
+
+
+def _pow_meaning(f: Any, x: Any, y: Any = None, exponent: float = 1, to: DType | None = None) -> Any:
+    return f.tensor_pow(x, y if to.is_int else y * 1.0, to) if to else f.pow(x, exponent)
 
 
 def _bound(value: Any, argument: str) -> float | None:
@@ -174,56 +196,6 @@ def _where(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) ->
     return g.node("where", args, dtype, to=dtype)
 
 
-def _quantize(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) -> Term:
-    x, scale, zero = (*terms, 0)[:3]
-    dtype = zero.dtype if isinstance(zero, Node) and is_tensor(zero) else attrs["output_dtype"] or UINT8
-    if dtype not in QUANTIZED:
-        raise Mistake(f"yields {', '.join(QUANTIZED)}, not {dtype}")
-    if attrs["output_dtype"] not in (None, dtype):
-        raise Mistake(f"has a zero point of {dtype}, so output_dtype cannot be {attrs['output_dtype']}")
-    if tensor(x, function.dtypes).dtype == INT32:
-        x = g.typed(x, FLOAT32)
-    precision = g.common((x, scale), FLOATS)
-    args = g.typed(x, precision), g.typed(scale, precision), g.typed(zero, dtype)
-    return g.node(function.name, args, dtype, precision=precision, to=dtype)
-
-
-def _quantized(f: Any, x: Any, scale: Any, zero: Any, precision: DType, to: DType) -> Any:
-    quotient = f.rint(f.cast(f.div(x, scale), precision))
-    return f.cast(f.where(f.equal(quotient, quotient), quotient, 0.0) + zero, to)
-
-
-def _dequantize(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) -> Term:
-    x, scale = tensor(terms[0], function.dtypes), terms[1]
-    dtype = attrs["output_dtype"] or (scale.dtype if isinstance(scale, Node) else FLOAT32)
-    if dtype not in FLOATS:
-        raise Mistake(f"yields {', '.join(FLOATS)}, not {dtype}")
-    zeros = [
-        tensor(zero, (x.dtype,), " as its zero point") if is_tensor(zero) else zero for zero in terms[2:]
-    ]
-    x = g.typed(x, FLOAT32)
-    args = [g.typed(term, g.common((x, term), FLOATS), exact=False) for term in (scale, *_floats(g, zeros))]
-    return g.node(function.name, (x, *args), dtype, to=dtype)
-
-
-def _floats(g: Graph, terms: Sequence[Term]) -> list[Node]:
-    return [g.typed(term, FLOAT32) for term in terms]
-
-
-def _no_blocks(value: Any, argument: str) -> int:
-    if whole(value, argument, 0):
-        raise TilingError(argument, f"blocked quantization is not supported; must be 0, not {show(value)}")
-    return 0
-
-
-_QUANTIZATION = (
-    Attr(
-        "axis", "integer", lambda v, at: whole(v, at, -limits.RANK, limits.RANK), "the axis of a 1-D scale", 1
-    ),
-    dtype_attr("output_dtype", "the result's type, where no input settles it"),
-    Attr("block_size", "integer", _no_blocks, "only 0", 0),
-)
-
 _RECORDS = (
     Function("abs", "|x|", NUMBERS, lambda f, x: f.abs(x), formulas.absolute, rounds="never"),
     Function(
@@ -231,7 +203,7 @@ _RECORDS = (
         "-x",
         NUMBERS,
         lambda f, x: -x,
-        lambda code, x: code.binary("Mul", x, -1),
+        formulas.negative,
         aliases=("negative",),
         rounds="never",
     ),
@@ -331,7 +303,7 @@ _RECORDS = (
         "a / b; integers round toward zero",
         NUMBERS,
         lambda f, a, b: f.div(a, b),
-        formulas.divide,
+        lambda code, a, b: code.binary("Div", a, b),
         inputs=TWO,
         aliases=("RealDiv", "divide"),
         rounds="once",
@@ -340,12 +312,14 @@ _RECORDS = (
     _extreme("min", "The smallest of the inputs", "Minimum"),
     Function(
         "pow",
-        "x to a constant power",
-        (*FLOATS, INT32),
-        lambda f, x, exponent: f.pow(x, exponent),
+        "x to a power, which is a constant or a second input",
+        NUMBERS,
+        _pow_meaning,
         formulas.power,
         build=_pow,
-        attrs=(number_attr("exponent", "the constant power", None, "Y", "y", "power"),),
+        inputs=(1, 2),
+        attrs=(Attr("exponent", "number", finite_number, "a constant power", aliases=("Y", "y", "power")),),
+        unconverted=2,
         aliases=("Pows", "power"),
     ),
     Function(
@@ -396,26 +370,7 @@ _RECORDS = (
     _logical("and", "Logical and", lambda f, a, b: f.min(a, b)),
     _logical("or", "Logical or", lambda f, a, b: f.max(a, b)),
     _logical("xor", "Logical exclusive or", lambda f, a, b: f.equal(f.equal(a, b), False)),
-    Function(
-        "quantize_linear",
-        "round(x / scale) + zero point, saturated",
-        (*FLOATS, INT32),
-        _quantized,
-        formulas.quantize,
-        build=_quantize,
-        inputs=(2, 3),
-        attrs=_QUANTIZATION,
-        unconverted=3,
-    ),
-    Function(
-        "dequantize_linear",
-        "(x - zero point) * scale",
-        (*QUANTIZED, INT32),
-        lambda f, x, scale, zero=0.0, *, to: f.cast((x - zero) * scale, to),
-        expand=lambda g, x, scale, *zero, to: g.call("mul", g.call("sub", x, *zero) if zero else x, scale),
-        build=_dequantize,
-        inputs=(2, 3),
-        attrs=_QUANTIZATION,
-    ),
+    *QUANTIZATION,
+    *ACTIVATIONS,
 )
 POINTWISE = {function.name: function for function in _RECORDS}

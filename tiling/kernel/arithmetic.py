@@ -109,6 +109,16 @@ class Arithmetic(Code):
         """A float32 rounded to a whole number, as far as int32 reaches; NaN becomes 0."""
         return self.convert(self.convert(x, INT32, mode), FLOAT32)
 
+    def integral(self, x: Value, mode: str) -> Value:
+        """Any float32 rounded to a whole number. A zero takes the sign of `x`, which Cast does not keep."""
+        if self.has("Cast", FLOAT32, mode, FLOAT32):
+            whole = self.step("Cast", FLOAT32, x, mode=mode)
+        else:
+            whole = self.select(
+                self.test("LT", self.unary("Abs", x), 2.0**23), self.whole(x, mode), x, FLOAT32
+            )
+        return self.bitwise("Or", whole, self.bitwise("And", x, self.lanes(-(2**31), INT32)))
+
     def to_odd(self, x: Value) -> Value:
         """An integer as float32, its last bit set if digits were lost, so that it can round again."""
         down, up, inward = (self.step("Cast", FLOAT32, x, mode=mode) for mode in ("FLOOR", "CEIL", "TRUNC"))

@@ -344,17 +344,18 @@ _TABLE = [
         moves=True,
         scratch=(2002, 2201),
     ),
-    # Pattern 1, the even elements, in mode "normal" or "counter". Its parameters hold the repeats in 16 bits,
-    # but the instruction of arch 2002 has 8.
+    # Pattern 1, the even elements, in mode "normal" or "counter"; mode "odd" is pattern 2 in counter mode.
+    # Its parameters hold the repeats in 16 bits, but the instruction of arch 2002 has 8.
     Instruction(
         "GatherMask",
         ("pairs",),
         _on(_WORDS, a1001=None, a2201="+ bf16", a3510="+ bf16 i8 u8"),
-        lambda np, call, pairs: pairs[::2],
-        "{load}(a, 2 * i)",
+        lambda np, call, pairs: pairs[int(call.mode == "odd") :: 2],
+        {"normal": "{load}(a, 2 * i)", "counter": "{load}(a, 2 * i)", "odd": "{load}(a, 2 * i + 1)"},
         {
             "normal": "GatherMask({dst}, {operands}, 1, false, 0, {{1, {repeats}, 8, 0}}, {kept})",
             "counter": "GatherMask({dst}, {operands}, 1, true, {lanes}, {{1, 1, 8, 0}}, {kept})",
+            "odd": "GatherMask({dst}, {operands}, 2, true, {lanes}, {{1, 1, 8, 0}}, {kept})",
         },
         moves=True,
         whole_repeats=("normal",),

@@ -186,7 +186,7 @@ def _count_faults(call: Call, count: int, arch: int) -> Iterator[Fault]:
         text = f"{call.name} takes whole repeats of {lanes} elements, and drops {dropped} of {count:,}"
         yield Fault("misaligned", "", text, elements=dropped)
     # In counter mode the chip works out the repeats for itself.
-    most = None if call.mode == "counter" else entry.max_repeats.get(arch)
+    most = None if call.mode in ("counter", "odd") else entry.max_repeats.get(arch)
     if most and count // lanes > most:
         text = f"{count:,} elements are {count // lanes} repeats, and the limit is {most}"
         yield Fault("instruction_limit", "", text)

@@ -9,13 +9,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from tiling.core.dtypes import FLOAT16, FLOAT32, INT16, INT32, UINT8, UINT16, UINT32, DType
+from tiling.core.dtypes import FLOAT16, FLOAT32, INT16, INT32, INT64, UINT8, UINT16, UINT32, DType
 from tiling.core.integers import ceil_div
-from tiling.kernel.arithmetic import Arithmetic
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, var
 from tiling.kernel.hardware import gather_reach
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
+from tiling.kernel.integers import Halves, Integers
 from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Value, count_of
 from tiling.kernel.program import Ref
 from tiling.lower import repeats
@@ -48,7 +48,7 @@ def neutral(instruction: str, dtype: DType) -> int | float:
     return low if instruction == "Max" else high
 
 
-class TileCode(Arithmetic):
+class TileCode(Integers):
     def __init__(self, k: Builder, tile: TileShape) -> None:
         super().__init__(k)
         self.tile = tile
@@ -100,6 +100,11 @@ class TileCode(Arithmetic):
         if x.is_mask:
             flags = self.expanded(self.convert(x.view(UINT8), FLOAT16), axes)
             return self.test("GT", flags, 0).view(x.dtype)
+        if x.width != 8 * x.dtype.itemsize and COLUMN not in own:
+            # It is seen as words of another width, and whole elements must be repeated.
+            return self.expanded(x.view({8: UINT8, 32: INT32, 64: INT64}[x.width]), axes).view(x.dtype)
+        if x.width == 64 and COLUMN not in own and self.in_halves(INT64):
+            return self._by_halves(x, lambda half: self.expanded(half, axes))
         if x.width == 8 and COLUMN not in own:
             return self.convert(self.expanded(self.convert(x, FLOAT16), axes), x.dtype)
         if not own:
@@ -138,7 +143,12 @@ class TileCode(Arithmetic):
 
     # Rearranging what was loaded
 
-    def _bytes_as_halves(self, x: Value, rearrange: Callable[[Value], Value]) -> Value:
+    def _by_halves(self, x: Value, rearrange: Callable[[Value], Value]) -> Value:
+        return self.joined(Halves(*map(rearrange, self.halves(x.view(INT64))))).view(x.dtype)
+
+    def _as_words(self, x: Value, rearrange: Callable[[Value], Value]) -> Value:
+        if x.width == 64 and self.in_halves(INT64):
+            return self._by_halves(x, lambda half: self._as_words(half, rearrange))
         if x.width == 8:
             return self.convert(rearrange(_words(self.convert(x, FLOAT16))).view(FLOAT16), x.dtype)
         return rearrange(_words(x)).view(x.dtype)
@@ -152,9 +162,7 @@ class TileCode(Arithmetic):
                 dst, src = dst[plane * tile.count(ROW) * tile.pitch], src[plane * tile.height * tile.pitch]
                 repeats.transpose(self.k, dst, src, tile.count(ROW), tile.pitch, tile.height)
 
-        return self._bytes_as_halves(
-            x, lambda w: self.record("Transpose", w.dtype, (w,), layout, action=action)
-        )
+        return self._as_words(x, lambda w: self.record("Transpose", w.dtype, (w,), layout, action=action))
 
     def picked(self, x: Value, backwards: bool) -> Value:
         """From lanes that lie a step apart to the plain form. Gather is slow, and the last resort."""
@@ -173,7 +181,7 @@ class TileCode(Arithmetic):
             offsets = self.binary("Mul", places, x.layout.step * source.dtype.itemsize)
             return self.record("Gather", source.dtype, (source, offsets.view(UINT32)), layout)
 
-        return self._bytes_as_halves(x, gather)
+        return self._as_words(x, gather)
 
     def _padded_sum(self, places: Value, shift: Value) -> Value:
         """The lanes between two rows are never stored, but they too must point into the buffer."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from tiling.core.attrs import fold_name
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, elementwise, fused, movement, random, real, reductions, topk, views
+from tiling.ops import custom, elementwise, fused, layers, movement, random, real, reductions, topk, views
 from tiling.ops.operator import Operator
 
 __all__ = ["Operator", "describe", "get", "names"]
@@ -20,6 +20,7 @@ _OPERATORS = {
         *movement.OPERATORS,
         *views.OPERATORS,
         *reductions.OPERATORS,
+        *layers.OPERATORS,
         *topk.OPERATORS,
         *random.OPERATORS,
     )

@@ -41,7 +41,8 @@ def _operator(function: Function) -> Operator:
             return tensor._replace(dtype=BOOL), tensor, tensor
         if "axis" in attrs:
             return tensor, TensorSpec((), tensor.dtype if tensor.dtype.is_float else FLOAT32)
-        return (tensor,) * (2 if function.inputs == ANY_COUNT else function.inputs[0])
+        two = function.inputs == ANY_COUNT or (function.name == "pow" and attrs["exponent"] is None)
+        return (tensor,) * (2 if two else function.inputs[0])
 
     f = function
     return Operator(

@@ -34,7 +34,7 @@ from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROLES, ROW, Loops, Metho
 from tiling.schedule.pieces import Store, View
 from tiling.schedule.tiles import TILE_FIELDS
 
-_MOVES = {"input", "reshape", *(function.name for function in (*VIEWS, SLICE))}
+_MOVES = {"input", "reshape", "expand", *(function.name for function in (*VIEWS, SLICE))}
 _REDUCTIONS = {
     Method.ROW_IN_UB: "row in UB",
     Method.STREAMED: "streamed",

@@ -1,4 +1,4 @@
-"""ReduceSum, ReduceMean, ReduceMax, ReduceMin and Softmax."""
+"""ONNX's Reduce operators, and Softmax."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from tiling.core.frozen import FrozenDict
 from tiling.core.shapes import shape_of
 from tiling.graph.functions import FUNCTIONS
 from tiling.graph.graph import Function, Graph, Node
+from tiling.graph.statistics import COMPOSED_REDUCTIONS
 from tiling.ops.graph_variants import Output
 from tiling.ops.graphs import planner
 from tiling.ops.operator import Operator
@@ -32,8 +33,9 @@ def _reduction(function: Function) -> Operator:
         ]
 
     f = function
+    aliases = (f"{f.name}_d", *f.aliases)
     return Operator(
-        f.name, f.summary, planner(describe), f.dtypes, attrs=(*f.attrs, *_FLAGS), aliases=(f"{f.name}_d",)
+        f.name, f.summary, planner(describe), f.dtypes, attrs=(*f.attrs, *_FLAGS), aliases=aliases
     )
 
 
@@ -51,5 +53,6 @@ def _along_an_axis(function: Function) -> Operator:
 
 OPERATORS = (
     *(_reduction(FUNCTIONS[f"reduce_{what}"]) for what in ("sum", "mean", "max", "min")),
+    *map(_reduction, COMPOSED_REDUCTIONS),
     _along_an_axis(FUNCTIONS["softmax"]),
 )

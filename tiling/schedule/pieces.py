@@ -20,6 +20,7 @@ from tiling.graph.views import Window
 from tiling.kernel.expr import maximum, minimum
 
 MAX_PIECES = 64
+MAX_CELLS = 3**8  # a constant around eight axes; its cells are stored as a few pieces
 Cell = tuple[int, ...]
 
 
@@ -137,14 +138,37 @@ def _windows(lengths: Dims) -> list[Window]:
     return list(map(Window, itertools.accumulate(lengths, initial=0), lengths))
 
 
+def _boxes(value: Pieces) -> dict[tuple[range, ...], Formula]:
+    """The cells, with neighbours joined that hold one and the same element, as the margins of a pad do."""
+    boxes = {tuple(range(place, place + 1) for place in cell): each for cell, each in value.cells.items()}
+    uniform = {
+        root
+        for root in set(boxes.values() if len(boxes) > 1 else ())
+        if not any(f.view and any(s.step for s in f.view.strides) for f in ordered([root], lambda f: f.args))
+    }
+    for axis in reversed(range(len(value.cuts))) if uniform else ():
+        for box in sorted(boxes, key=lambda box: box[axis].start):
+            while boxes.get(box) in uniform:
+                after = _replaced(box, axis, range(box[axis].stop, box[axis].stop + 1))
+                if boxes.get(after) is not boxes[box]:
+                    break
+                del boxes[box]
+                box = _replaced(box, axis, range(box[axis].start, after[axis].stop))
+                boxes[box] = boxes.pop(after)
+    return boxes
+
+
 def stores_of(outputs: Sequence[Node], sizes: Sizes, formulas: Formulas) -> list[Store]:
     """Every piece of every output. All have one rank, the graph's largest."""
+    # An output is stored in its own order, whatever shape it is given at the end.
+    outputs = [node.args[0] if node.op == "reshape" else node for node in outputs]
     nodes = ordered(outputs, _operands)
     cutter = _Cutter(sizes, formulas, max(len(node.shape) for node in nodes))
     values: dict[Node, Pieces] = {}
     for node in nodes:
         values[node] = cutter.pieces(node, [values[operand] for operand in _operands(node)])
-        if len(values[node].cells) > MAX_PIECES:
+        cells = len(values[node].cells)
+        if cells > MAX_PIECES and (cells > MAX_CELLS or len(_boxes(values[node])) > MAX_PIECES):
             reason = f"its concats cut it into more than the limit of {MAX_PIECES} pieces"
             raise Unsupported("attrs.expr", f"{reason}; use the operator concat for many parts")
     return [store for i, node in enumerate(outputs) for store in cutter.stores(i, node, values[node])]
@@ -162,14 +186,14 @@ class _Cutter:
         return (1,) * (self.rank - len(node.shape)) + tuple(map(self.sizes.canonical, node.shape))
 
     def stores(self, index: int, node: Node, value: Pieces) -> Iterator[Store]:
-        for cell, formula in value.cells.items():
-            view, windows = (
-                View.dense(index, self._shape(node)),
-                [_windows(c)[i] for c, i in zip(value.cuts, cell, strict=True)],
-            )
-            for axis, window in enumerate(windows):
-                view = view.through(axis, window)
-            yield Store(formula, view, tuple(window.length for window in windows))
+        shape = self._shape(node)
+        for box, formula in _boxes(value).items():
+            view, sizes = View.dense(index, shape), []
+            for axis, (cut, places) in enumerate(zip(value.cuts, box, strict=True)):
+                whole = len(places) == len(cut) > 1
+                sizes.append(shape[axis] if whole else sum(cut[places.start : places.stop]))
+                view = view.through(axis, Window(sum(cut[: places.start]), sizes[-1]))
+            yield Store(formula, view, tuple(sizes))
 
     def pieces(self, node: Node, args: Sequence[Pieces]) -> Pieces:
         shape = self._shape(node)

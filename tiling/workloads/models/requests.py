@@ -11,7 +11,7 @@ import onnx
 
 from tiling import ops
 from tiling.core.attrs import fold_name
-from tiling.core.dtypes import FLOAT32, FLOATS
+from tiling.core.dtypes import FLOATS
 from tiling.core.errors import show
 from tiling.core.shapes import TensorSpec
 from tiling.graph.pointwise import CASTABLE
@@ -32,8 +32,11 @@ _CUBE = (
 # The inputs after the first that are attributes here, as they were in ONNX's earlier opsets.
 _CONSTANT_INPUTS = {
     **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"), ("axes",)),
+    **dict.fromkeys(("ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"), ("axes",)),
+    "Expand": ("shape",),
     "Slice": ("starts", "ends", "axes", "steps"),
     "Split": ("split",),
+    "Tile": ("repeats",),
     "TopK": ("k",),
 }
 _FLOAT8_ATTRS = ("saturate", "round_mode")
@@ -127,21 +130,34 @@ def _pow(request: Request, node: Node, values: Values) -> None:
     if (number := one_number(values, exponent, len(base.shape))) is not None:
         request.inputs, request.attrs["exponent"] = [node.input(0)], number
         return
-    if base.dtype not in FLOATS:
-        raise Refusal(f"Pow of {base.dtype} needs an exponent that is one constant")
-    if values.is_constant(exponent) and values.spec(exponent).dtype not in CASTABLE:
+    if base.dtype in FLOATS and values.is_constant(exponent) and values.spec(exponent).dtype not in CASTABLE:
         request.inputs[1] = values.as_float32(exponent)
-    request.op, request.attrs["expr"] = "fused", f"cast({_power()}, {base.dtype})"
 
 
-def _power() -> str:
-    """x0 ** x1 by exp and log, with the signs and special cases of C's pow. From 2^24 on, floats are even."""
-    x, y = (f"cast({name}, {FLOAT32})" for name in ("x0", "x1"))
-    bounded = f"clip({y}, -2**24, 2**24)"
-    whole, even = (f"(cast(cast({v}, int32), {FLOAT32}) == {v})" for v in (bounded, f"{bounded} / 2"))
-    size = f"where(({y} == 0) | (abs({x}) == 1), 1, exp({y} * log(abs({x}))))"
-    undefined = f"({x} < 0) & ({x} > -inf) & ~{whole}"
-    return f"where({whole} & ~{even} & ({x} + 1 / {x} < 0), -{size}, where({undefined}, sqrt({x}), {size}))"
+def _layer_normalization(request: Request, node: Node, values: Values) -> None:
+    if len(node.writes) > 1 and not node.proto.output[1]:
+        raise Refusal("InvStdDev is written only together with Mean")
+    request.attrs["num_outputs"] = len(node.writes)
+
+
+def _batch_normalization(request: Request, node: Node, values: Values) -> None:
+    """Before opset 14, further outputs mean training."""
+    if node.opset < 14 and len(node.writes) > 1:
+        raise Refusal("BatchNormalization in training is supported from opset 14 on")
+    if request.attrs.get("spatial") == 1:
+        del request.attrs["spatial"]
+    request.attrs.pop("is_test", None)
+
+
+def _pad(request: Request, node: Node, values: Values) -> None:
+    """The value stays an input if it is not known before the model runs."""
+    request.inputs = node.reads[:1]
+    for index, name in enumerate(("pads", "constant_value", "axes"), 1):
+        if name == "constant_value" and node.input(index) and values.known(node.input(index)) is None:
+            request.inputs.append(node.input(index))
+        elif node.input(index):
+            constant = _constant(values, node.input(index), name)
+            request.attrs[name] = np.asarray(constant).item() if name == "constant_value" else constant
 
 
 def _quantization(request: Request, node: Node, values: Values) -> None:
@@ -165,12 +181,16 @@ def _split(request: Request, node: Node, values: Values) -> None:
 
 
 _SPECIAL: dict[str, Callable[[Request, Node, Values], None]] = {
+    "BatchNormalization": _batch_normalization,
     "Cast": _cast,
     "CastLike": _cast,
     "Clip": _clip,
     "ConstantOfShape": _constant_of_shape,
     "DequantizeLinear": _quantization,
     "Dropout": _dropout,
+    "LayerNormalization": _layer_normalization,
+    "LogSoftmax": _softmax,
+    "Pad": _pad,
     "Pow": _pow,
     "QuantizeLinear": _quantization,
     "RandomUniform": _seeded,
