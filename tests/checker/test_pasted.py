@@ -21,6 +21,8 @@ def read(fields, **options):
     [
         *("4*1024", "4 * 1024", "(4)*1024", "4*KB", "4 * BLOCK", "1<<12", "8192/2", "8192 / 2", "2**12"),
         *("4000+96", "4100 - 4", "2^12", "4x1024", "4 x 1024", "4\u00d71024", "4 096", "4\u202f096", "40,96"),
+        *("8192 / BUFFER_NUM", "8192 / sizeof(half)", "4112 - blockSize", "8192 >> SHIFT", "4097 & ~15"),
+        *("4\u00b71024", "2048 -> 4096"),
         *("4k", "4 KB", "4\u5343", "00001000"),
     ],
 )
@@ -35,6 +37,7 @@ def test_a_value_is_not_cut_short(value):
         LOG.replace("8208", "8'208"),
         LOG.replace("8208", "8_208"),
         *(joined("{}={}", between) for between in (" / ", " - ", " + ", "/", " // set\n", "\n100 ", "\n* ")),
+        joined("{}={} - done", " & "),
         joined("{}={} x1Length=2 M[4] K is 8", " "),
         joined("{}={} 2025-03-01 10:22:33", " "),
         joined("\x1b[32m{}\x1b[0m=\x1b[1;33m{}\x1b[m"),
@@ -76,6 +79,7 @@ DUMPS = {
 0x4020 <t>:\t0x00002000\t0x00002010\t0x00000003\t0x00000002
 0x4030 <t+16>:\t0x00001000\t0x00001000\t0x00000010\t0x00000003""",
     "gdb x/8dw": "0x7ffc4020:\t8192\t8208\t3\t2\n0x7ffc4030:\t4096\t4096\t16\t3",
+    "gdb p/x": "$1 = {0x2000, 0x2010, 0x3, 0x2, 0x1000, 0x1000, 0x10, 0x3}",
     "%08x": " ".join(f"{word:08x}" for word in WORDS),
     "0x%08x": ", ".join(f"0x{word:08x}" for word in WORDS),
     "%016lx": " ".join(f"{word:016x}" for word in struct.unpack("<4Q", BYTES)),
@@ -112,6 +116,9 @@ def test_a_star_repeats_a_row_and_the_last_offset_ends_the_data():
         (DUMPS["xxd"].replace("00000010:", "00000020:"), "disagree with its offsets"),
         (DUMPS["hexdump -C"].split("\n")[0], "the data is 16 B"),
         (BYTES.hex(" ", 2), "memory order or little-endian"),
+        ("".join(f"{word:08x}" for word in WORDS), "looks like printed numbers of 4 B"),
+        ("tiling: " + "".join(f"{word:016X}" for word in struct.unpack("<4Q", BYTES)), "looks like printed"),
+        ("0x0 0x20 0x0 0x0 0x10 0x20 0x0 0x0", "the data is 8 B"),
         (f"before: {BYTES.hex()}\nafter: {BYTES[::-1].hex()}", "in two ways"),
     ],
 )

@@ -11,6 +11,7 @@ from tiling.structs.listings import read_listing
 _HEX = re.compile(r"0[xX][0-9a-fA-F]|(?:0[xX])?(?:[0-9a-fA-F]{2})+")
 # A printed word has no leading zero, which tells most hex apart.
 _WORD = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,19})")
+_HEX_WORD = re.compile(r"0|0[xX](?:0|[1-9a-fA-F][0-9a-fA-F]{0,15})")  # as %#x and gdb's `p/x` print it
 _ITEM = re.compile(r"[^\s,;\"'\[\]{}\ufeff]+")
 # A terminal's colour codes, also as a file or a viewer spells their first character out, or drops it.
 _COLOUR = re.compile(r"(?:\x1b|\\033|#033|\\x1b|\\u001b|\\e|\^\[|\u241b)\[[0-9;]*[mK]|\[[0-9;]+m|\x1b\(B")
@@ -64,20 +65,33 @@ def _in_memory_order(reading: _Reading, codec: struct.Struct, given: object) -> 
     """00002000 may be bytes in order, or a number that %08x printed. The wrong order makes counts huge."""
     if reading.swapped is None or reading.swapped == reading.data:
         return reading.data
-    plain, swapped = (
-        [value.bit_length() for value in codec.unpack_from(data) if type(value) is int]
-        for data in (reading.data, reading.swapped)
-    )
-    for data, own, other in ((reading.data, plain, swapped), (reading.swapped, swapped, plain)):
-        extra_bits = [theirs - ours for ours, theirs in zip(own, other, strict=True)]
-        # More fields must be far smaller in this order than are at all larger.
-        if sum(bits > 16 for bits in extra_bits) > sum(bits < 0 for bits in extra_bits):
+    for data, other in ((reading.data, reading.swapped), (reading.swapped, reading.data)):
+        if _is_likelier(data, other, codec):
             return data
     raise TilingError(
         "fields",
         f"{show(given)} could be bytes in memory order or little-endian numbers; "
         "give single bytes, or put 0x before each number",
     )
+
+
+def _is_likelier(data: bytes, other: bytes, codec: struct.Struct) -> bool:
+    """Whether more integer fields are far smaller in `data` than are at all larger."""
+    pairs = zip(codec.unpack_from(data), codec.unpack_from(other), strict=True)
+    extra_bits = [theirs.bit_length() - ours.bit_length() for ours, theirs in pairs if type(ours) is int]
+    return sum(bits > 16 for bits in extra_bits) > sum(bits < 0 for bits in extra_bits)
+
+
+def refuse_joined_numbers(text: str, data: bytes, codec: struct.Struct) -> None:
+    """Unbroken hex is in memory order, but `%08x` with no spaces looks the same, and gives huge counts."""
+    if data.hex() not in text.lower():
+        return
+    for width in (4, 8):
+        numbers = b"".join(data[at : at + width][::-1] for at in range(0, len(data), width))
+        if _is_likelier(numbers, data, codec):
+            reason = f"{show(text)} gives huge counts as bytes, and looks like printed numbers of {width} B"
+            fix = "put a space and 0x before each number or, if they are bytes, a space after each"
+            raise TilingError("fields", f"{reason}; {fix}")
 
 
 def _readings(data: object, codec: struct.Struct) -> list[_Reading]:
@@ -132,8 +146,10 @@ def _of_items(items: list[str], codec: struct.Struct) -> Iterator[_Reading]:
             yield _Reading(" as hex", swapped)
         else:
             yield _Reading(" as hex", plain, swapped)
-    if all(map(_is_word, items)):
-        words = list(map(int, items))
+    # Short hex numbers alone are bytes, even if too few were pasted.
+    is_hex = all(map(_HEX_WORD.fullmatch, items)) and any(len(item) > len("0xff") for item in items)
+    if (is_hex and len(items) > 1) or all(map(_is_word, items)):
+        words = [int(item, 0) for item in items]
         yield _Reading(" as int64 words", b"".join(struct.pack("<Q", word % 2**64) for word in words))
         # One number for each field, as `od -An -tu4` prints a struct of 32-bit integers.
         is_each = len(words) * 4 == codec.size and not codec.format.strip("<iI")

@@ -140,6 +140,13 @@ class Struct:
         fields: dict[str, Any] = _nest(self, (), iter(values))
         return fields
 
+    def unpack_tiling(self, data: bytes | bytearray | memoryview | str) -> dict[str, object]:
+        """As `unpack`, for fields that are counts: text that is likelier in another byte order is refused."""
+        raw = dumps.to_bytes(data, self.name, self._codec)
+        if isinstance(data, str):
+            dumps.refuse_joined_numbers(data, raw, self._codec)
+        return self.unpack(raw)
+
     def _field_align(self, field: Field) -> int:
         if isinstance(field.type, Struct):
             return 8 if self.macro else min(field.type._align, self.max_align)
@@ -195,6 +202,8 @@ def _flatten(ctype: str | Struct, dims: tuple[int, ...], value: Any, path: str) 
     if dims:
         if isinstance(value, str) or not isinstance(value, Sequence):
             raise TilingError("fields", f"{path} takes a list of {dims[0]:,} values, not {show(value)}")
+        if isinstance(value, range) and value[STRUCT_BYTES:]:  # it may be too long for len()
+            raise TilingError("fields", f"{path} takes {dims[0]:,} values, not {show(value)}")
         if len(value) != dims[0]:
             raise TilingError("fields", f"{path} takes {dims[0]:,} values, not {len(value):,}")
         for index, item in enumerate(value):

@@ -30,9 +30,10 @@ _PAIR = re.compile(
         | [.,'\u2019](?=\d)                                   # a fraction, or groups of digits
         | \ (?=\d{3}(?![\w:/-]|\.\d))                         # groups with spaces between them
         | \ (?=[kKMG]i?B?\b(?!\ ?[=:\[]|\ is\b))             # a multiple
-        | \)?\ ?(?:\*\*|<<|>>|x\ |[-+*/%^\u00d7\u00f7])\ ?\(?(?=\d)  # arithmetic with a number
-        | \)?\ ?(?:<<|[*+]|(?<!\ )[-/](?!\ ))\ ?\(?            # or with a name that starts no pair
-          (?=[A-Za-z_][\w.>-]{0,80}(?![\w.>-]|\ ?[=:\[]|\ is\b))
+        | \)?\ ?(?:\*\*|<<|>>|->|x\ |[-+*/%^&\u00b7\u00d7\u00f7])\ ?~?\(?(?=\d)  # arithmetic with a number
+        | \)?\ ?(?:<<|>>|[*+]|(?<!\ )[-/](?!\ )               # or with a name that starts no pair
+            | [-/%&](?=\ ?~?\(?(?:sizeof|\w{1,80}[A-Z_]))       # (after what may be a separator, no plain word)
+          )\ ?~?\(?(?=[A-Za-z_][\w.>-]{0,80}(?![\w.>-]|\ ?[=:\[]|\ is\b))
     )*)""",
     re.ASCII | re.VERBOSE,
 )
@@ -131,7 +132,7 @@ def pairs_of(fields: Any, struct: Struct | None) -> list[tuple[str, Any]]:
     given -= {fold(name) for name, _ in launch}
     if given & {fold(path) for path, _ in scalars(struct)} or len(given & KNOWN.keys()) > 1:
         return pairs
-    return [*_leaves(struct.unpack(fields)), *launch]
+    return [*_leaves(struct.unpack_tiling(fields)), *launch]
 
 
 def tiling_of(
