@@ -107,6 +107,28 @@ class Coverage(Reply):
     marks: list[Mark] = Field(description="At most 128 for a code; beyond that, neighbours are joined.")
 
 
+class Axis(Reply):
+    name: str = Field(description='Such as "rows" or "columns". Axes of the tensors may be merged into one.')
+    size: int
+    tile: int = Field(description="How much of it a pass takes.")
+
+
+class Work(Reply):
+    passes: int
+    elements: int = Field(description="Of an average core of this kind, since edge tiles are smaller.")
+
+
+class Schedule(Reply):
+    """How a plan that is not flat cuts its tensors."""
+
+    axes: list[Axis]
+    unit: str = Field(description="What the partition counts.")
+    big: Work
+    small: Work
+    reduced: str | None = Field(None, description="The name of the axis that is reduced.")
+    reduction: str | None = Field(None, description='Such as "row in UB", "streamed" or "across cores".')
+
+
 class Buffer(Reply):
     name: str
     count: int
@@ -128,6 +150,7 @@ class PlanReply(Reply):
     fields: dict[str, Any] = Field(description="The tiling struct, in declaration order.")
     tiling_data: str = Field(description="The struct's bytes, as hex.")
     partition: Partition
+    schedule: Schedule | None = None
     coverage: Coverage
     ub: list[Buffer]
     findings: list[Finding]

@@ -2,6 +2,7 @@
 
 import { el } from "./dom.js";
 import { number, percent, plural, range, singular } from "./format.js";
+import { describeCut, describeShare } from "./schedule.js";
 
 const MOST_LOOPS = 64n; // more are too thin to tell apart, and are drawn as a texture
 const MOST_ROWS = 128; // of one kind; a hand-written launch can have 65,535
@@ -11,13 +12,6 @@ const FAULTS = {
   past_end: ["overrun", "past the end"],
 };
 
-const REDUCTIONS = new Map(
-  Object.entries({
-    "row in UB": "Each row is reduced while it lies in UB.",
-    streamed: "A row is reduced piece by piece, as it streams through UB.",
-    "across cores": "Cores reduce parts of a row, and then combine their results.",
-  }),
-);
 const UNITS = new Map(
   Object.entries({
     box: "A box is a block of the tensors, such as a few rows, that one core takes as a whole.",
@@ -53,8 +47,8 @@ function faultList(marks, unit) {
 
 /** A core's passes as `count` alike ones that reach to `end`, and then a tail up to its span. */
 function passesOf(run, { schedule }) {
-  const passes = schedule?.[run.kind]?.passes;
-  if (passes && passes !== run.tiles + BigInt(run.tail > 0n)) return { count: passes, end: run.span, each: percent(1n, passes) };
+  const passes = schedule?.[run.kind].passes;
+  if (passes) return { count: passes, end: run.span, each: percent(1n, passes) };
   const end = min(run.tiles * run.tile, run.span);
   return { count: run.tiles, end, each: percent(run.tile, end), hasTail: run.tail > 0n };
 }
@@ -82,12 +76,8 @@ function coreRow(run, nth, scale) {
 
 /** What one core of this kind does, in words. */
 function workOf(run, { schedule, unit }) {
+  if (schedule) return describeShare(schedule, run.kind);
   const loops = run.tiles + BigInt(run.tail > 0n);
-  const share = schedule?.[run.kind];
-  if (share) {
-    const units = unit !== "element" && plural(run.span, unit);
-    return [units, plural(share.elements, "element"), plural(share.passes, "pass")].filter(Boolean).join(", ");
-  }
   if (unit !== "element") return plural(run.span, unit) + (loops > 1n ? `, ${number(run.tile)} at a time` : "");
   const tail = run.tail ? ` + tail ${number(run.tail)}` : "";
   const sum = run.tiles ? `${number(run.tiles)} × ${number(run.tile)}${tail} = ` : "";
@@ -116,14 +106,6 @@ function kindOfCore(run, scale) {
   ];
 }
 
-/** How the tensors are cut, in words. */
-function cut({ schedule, unit }) {
-  if (!schedule) return UNITS.has(unit) && el("p.cut", {}, UNITS.get(unit));
-  const axis = ({ name, size, tile }) => `${name}: ${number(size)}, ${tile < size ? number(tile) : "all"} in a pass`;
-  const reduction = schedule.reduction && (REDUCTIONS.get(schedule.reduction) ?? `Reduction: ${schedule.reduction}.`);
-  return el("p.cut", {}, `${schedule.axes.map(axis).join("; ")}. `, reduction);
-}
-
 export function planChart({ coverage, partition, schedule, findings }) {
   const unit = schedule ? singular(schedule.unit) : (partition.unit ?? "element");
   // A chip without DataCopyPad rounds the last copy up. Only a finding tells of that, not the coverage.
@@ -145,7 +127,7 @@ export function coresChart({ elements, end, runs, marks: covered }, { unit = "el
   return el(
     few ? "div.chart.few" : "div.chart",
     {},
-    cut(scale),
+    schedule ? el("p.cut", {}, describeCut(schedule, runs[0])) : UNITS.has(unit) && el("p.cut", {}, UNITS.get(unit)),
     el(
       "div.tensor",
       { role: "img", "aria-label": "The whole tensor, with its faults" },

@@ -149,6 +149,15 @@ def test_a_replaced_file_keeps_its_mode_and_its_links():
     assert Path(os.devnull).is_char_device()
 
 
-def test_a_range_too_long_for_len_is_bad_input():
-    with pytest.raises(tiling.TilingError, match="above the limit"):
-        tiling.plan("relu", range(10**30), "float16")
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda given: tiling.plan("relu", given, "float16"),
+        lambda given: tiling.plan("reduce_sum", [4], "float16", attrs={"axes": given}),
+        lambda given: tiling.Struct.parse("struct T { int a[2]; };").pack({"a": given}),
+        lambda given: tiling.generate(given),
+    ],
+)
+def test_a_range_too_long_for_len_is_bad_input(call):
+    with pytest.raises(tiling.TilingError):
+        call(range(10**30))

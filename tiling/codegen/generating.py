@@ -71,7 +71,7 @@ def _plans(plans: Any) -> list[Plan]:
     wanted = "the result of tiling.plan()"
     if isinstance(plans, Plan):
         return [plans]
-    if isinstance(plans, str | bytes | Mapping | set | frozenset) or not isinstance(plans, Iterable):
+    if isinstance(plans, str | bytes | Mapping | set | frozenset | range) or not isinstance(plans, Iterable):
         raise TilingError("plans", f"must be {wanted}, or a list of them, not {show(plans)}")
     if not (given := list(plans)):
         raise TilingError("plans", "the list is empty; give at least one")
@@ -106,7 +106,7 @@ def _each(
             if same(plan) not in printed:
                 printed[same(plan)] = printer(plan)
         except TilingError as error:
-            raise (TilingError(f"plans[{index}]", str(error)) if len(plans) > 1 else error) from None
+            raise (type(error)(f"plans[{index}]", str(error)) if len(plans) > 1 else error) from None
     return [printed[same(plan)] for plan in plans]
 
 

@@ -218,6 +218,7 @@ class Tiled(GraphVariant):
 
         return {
             "axes": [{"name": f"{axis.name}s", "size": axis.size, "tile": axis.tile} for axis in axes],
+            "reduced": self.loops.reduced and f"{self.loops.reduced}s",
             "unit": self.unit,
             "big": share(split.big.elements),
             "small": share(split.small.elements),

@@ -141,7 +141,7 @@ class Struct:
         return fields
 
     def unpack_tiling(self, data: bytes | bytearray | memoryview | str) -> dict[str, object]:
-        """As `unpack`, for fields that are counts: text that is likelier in another byte order is refused."""
+        """As `unpack`, but refuses hex that is likelier in another byte order. Not a public method."""
         raw = dumps.to_bytes(data, self.name, self._codec)
         if isinstance(data, str):
             dumps.refuse_joined_numbers(data, raw, self._codec)

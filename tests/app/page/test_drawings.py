@@ -9,53 +9,49 @@ from tests.app.page.steps import extent, visit
 SOFTMAX = "#plan?op=softmax&shape=4096,1024&dtype=float32"
 
 
-def mock_plan(page, unit, tiles, tile, tail, schedule):
-    """Four small cores, each with `tiles` whole tiles and a tail."""
-    span = tiles * tile + tail
-    run = {"kind": "small", "first_core": 0, "cores": 4, "start": 0, "stride": span, "span": span}
-    run |= {"tiles": tiles, "tile": tile, "tail": tail, "dropped": 0}
-    reply = tiling.plan("softmax", [4096, 1024], "float32").to_dict()
-    reply["partition"]["unit"] = unit
-    reply["coverage"] = {"elements": 4 * span, "end": 4 * span, "runs": [run], "marks": []}
-    reply.pop("schedule", None)
-    page.route(
-        "**/v1/plan", lambda route: route.fulfill(json=reply | ({"schedule": schedule} if schedule else {}))
+def scheduled(page, op, shapes, tile=None, **attrs):
+    """The page for a request, and the plan that it draws."""
+    query = "".join(f"&shape={shape}&dtype=float32" for shape in shapes) + f"&cores=4&tile={tile or ''}"
+    query += "".join(f"&attrs.{name}={value}" for name, value in attrs.items())
+    inputs = [{"shape": shape, "dtype": "float32"} for shape in shapes]
+    plan = tiling.plan(op, inputs=inputs, attrs=attrs, cores=4, tile=tile)
+    return visit(page, f"#plan?op={op}{query}"), plan.to_dict()["schedule"]
+
+
+@pytest.mark.parametrize(
+    ("op", "shapes", "attrs"),
+    [
+        ("softmax", ["4096,1024"], {}),
+        ("reduce_sum", ["4096,1024"], {"axes": 1}),
+        ("add", ["4096,1024", "4096,1"], {}),
+        ("fused", ["4096,1024", "1024"], {"expr": "x0 * rsqrt(reduce_mean(x0 * x0, -1)) * x1"}),
+    ],
+)
+def test_a_schedule_is_drawn_in_rows_elements_and_passes(page, op, shapes, attrs):
+    panel, _ = scheduled(page, op, shapes, tile=4096, **attrs)
+    expect(panel.locator(".kind")).to_contain_text(
+        "cores 0\u20133: 1,024 rows, 1,048,576 elements, 256 passes"
     )
-    page.goto("about:blank")
-    return visit(page, SOFTMAX)
-
-
-def schedule_of(tiles, passes, elements, reduction):
-    rows, columns = {"name": "rows", "size": 4096}, {"name": "columns", "size": 1024}
-    axes = [rows | {"tile": tiles[0]}, columns | {"tile": tiles[1]}]
-    small, big = {"passes": passes, "elements": elements}, {"passes": 0, "elements": 0}
-    return {"axes": axes, "unit": "rows", "big": big, "small": small, "reduction": reduction}
-
-
-def test_a_schedule_is_drawn_in_rows_elements_and_passes(page):
-    panel = mock_plan(page, "row", 7, 12, 2, schedule_of((12, 1024), 8, 88064, "row in UB"))
-    expect(panel.locator(".kind")).to_contain_text("86 rows, 88,064 elements, 8 passes")
-    expect(panel.locator(".cut")).to_contain_text("rows: 4,096, 12 in a pass; columns: 1,024, all in a pass.")
-    expect(panel.locator(".axis")).to_contain_text("344 rows")
-    core = panel.locator(".core").first
-    assert extent(core.locator(".tail"), core.locator(".bar")) == (84 / 86, 1)
-
-
-def test_a_streamed_row_shows_each_of_its_passes(page):
-    panel = mock_plan(page, "row", 0, 1, 1, schedule_of((1, 28), 37, 1024, "streamed"))
-    expect(panel.locator(".kind")).to_contain_text("1 row, 1,024 elements, 37 passes")
-    expect(panel.locator(".cut")).to_contain_text("streams through UB")
-    width = panel.locator(".loops").first.evaluate(
-        "(bar) => parseFloat(bar.style.getPropertyValue('--loop'))"
-    )
-    assert width == pytest.approx(100 / 37, abs=0.01)
+    cut = "sees 4,096 rows \u00d7 1,024 columns, and a pass takes up to 4 rows \u00d7 1,024 columns."
+    expect(panel.locator(".cut")).to_contain_text(cut)
+    expect(panel.locator(".cut")).to_contain_text("A tile is what one pass takes.")
     expect(panel.locator(".tail")).to_have_count(0)
 
 
-def test_without_a_schedule_the_unit_is_named_and_explained(page):
-    panel = mock_plan(page, "box", 1, 1, 1, None)
-    expect(panel.locator(".kind")).to_contain_text("2 boxes, 1 at a time")
-    expect(panel.locator(".cut")).to_contain_text("A box is")
+def test_a_streamed_row_shows_each_of_its_passes(page):
+    panel, schedule = scheduled(page, "softmax", ["4,100000"])
+    passes = schedule["small"]["passes"]
+    expect(panel.locator(".kind")).to_contain_text(f": 1 row, 100,000 elements, {passes} passes")
+    expect(panel.locator(".cut")).to_contain_text("Each row is reduced piece by piece")
+    expect(panel.locator(".cut")).to_contain_text(f"as a whole, in {passes} passes.")
+    width = panel.locator(".loops").first.evaluate("(bar) => bar.style.getPropertyValue('--loop')")
+    assert float(width.removesuffix("%")) == pytest.approx(100 / passes, abs=0.01)
+
+
+def test_a_reduction_of_columns_and_an_uneven_share_are_named(page):
+    panel, _ = scheduled(page, "reduce_sum", ["100003,8"], axes=0)
+    expect(panel.locator(".cut")).to_contain_text("Cores reduce parts of each column")
+    expect(panel.locator(".kind")).to_contain_text("about 25,001 rows, 200,006 elements")
 
 
 def test_the_time_is_shown_by_pipe(page):

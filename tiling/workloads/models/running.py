@@ -91,7 +91,7 @@ def _simulated(kernel: Kernel, given: dict[str, Any], compare: bool, max_bytes: 
     try:
         return simulate(kernel.plan, inputs, compare=compare, max_bytes=max_bytes)
     except TilingError as error:
-        raise TilingError("model_plan", f"node {show(kernel.nodes[-1])}: {error.reason}") from None
+        raise type(error)("model_plan", f"node {show(kernel.nodes[-1])}: {error.reason}") from None
 
 
 def _evaluated(values: Values, step: Skipped, given: dict[str, Any], max_bytes: int) -> dict[str, Any]:

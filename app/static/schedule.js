@@ -1,0 +1,39 @@
+// A plan's `schedule` in words: how its tensors are cut, and what one core does.
+
+import { number, plural, singular } from "./format.js";
+
+/** By `schedule.reduction`. A `line` is a row or a column: the elements that give one result. */
+const REDUCTIONS = new Map(
+  Object.entries({
+    "row in UB": (line) => `Each ${line} is reduced while it lies in UB.`,
+    streamed: (line) => `Each ${line} is reduced piece by piece, as it streams through UB.`,
+    "across cores": (line) => `Cores reduce parts of each ${line}, and then combine their results.`,
+  }),
+);
+
+const extents = (axes, extent) => axes.map((axis) => plural(extent(axis), singular(axis.name))).join(" × ");
+
+/** `run` is any kind of core in the plan's coverage. */
+export function describeCut({ axes, unit, reduced, reduction, ...shares }, run) {
+  const whole = extents(axes, ({ size }) => size);
+  const pass = extents(axes, ({ size, tile }) => (tile < size ? tile : size));
+  const passes = run.span ? shares[run.kind].passes / run.span : 1n;
+  const meaning = passes > 1n ? `what a core takes as a whole, in ${number(passes)} passes` : "what one pass takes";
+  return [
+    `The kernel sees ${whole}, and a pass takes up to ${pass}.`,
+    REDUCTIONS.get(reduction)?.(reduced === "rows" ? "column" : "row"),
+    `A ${singular(unit)} is ${meaning}.`,
+  ].join(" ");
+}
+
+/** Tiles at the edges are smaller. Unless all are alike, the figures are those of an average core. */
+export function describeShare(schedule, kind) {
+  const { axes, reduced, reduction } = schedule;
+  const { elements, passes } = schedule[kind];
+  const isWhole = ({ name, size, tile }) => tile >= size || (name === reduced && reduction !== "across cores");
+  const isExact = reduction !== "across cores" && axes.every((axis) => isWhole(axis) || axis.size % axis.tile === 0n);
+  const columns = axes.find(({ name }) => name === "columns");
+  const rows = columns?.size && isWhole(columns) && plural((elements + columns.size / 2n) / columns.size, "row");
+  const figures = [rows, plural(elements, "element"), plural(passes, "pass")];
+  return (isExact ? "" : "about ") + figures.filter(Boolean).join(", ");
+}
