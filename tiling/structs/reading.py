@@ -32,7 +32,7 @@ _PAIR = re.compile(
         | \ (?=[kKMG]i?B?\b(?!\ ?[=:\[]|\ is\b))             # a multiple
         | \)?\ ?(?:\*\*|<<|>>|->|x\ |[-+*/%^&\u00b7\u00d7\u00f7])\ ?~?\(?(?=\d)  # arithmetic with a number
         | \)?\ ?(?:<<|>>|[*+]|(?<!\ )[-/](?!\ )               # or with a name that starts no pair
-            | [-/%&](?=\ ?~?\(?(?:sizeof|\w{1,80}[A-Z_]))       # (after what may be a separator, no plain word)
+            | [-/%&](?=\ ?~?\(?(?:sizeof|\w{1,80}[A-Z_]))     # after a blank, no plain word counts
           )\ ?~?\(?(?=[A-Za-z_][\w.>-]{0,80}(?![\w.>-]|\ ?[=:\[]|\ is\b))
     )*)""",
     re.ASCII | re.VERBOSE,
