@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import platform_profiles
 from platform_profiles import DEFAULT, PlatformLike
 from tiling.core import limits
-from tiling.core.errors import TilingError, known_keywords, mapping, show, whole
+from tiling.core.errors import TilingError, choice, known_keywords, mapping, show, whole
 from tiling.workloads.models.results import ModelPlan, ModelSimulation, Progress
 
 if TYPE_CHECKING:
@@ -24,11 +24,14 @@ def plan_model(
     dims: Mapping[str, int] | None = None,
     fuse: bool = True,
     *,
+    strategy: str | None = "exact",
+    cores: int | None = None,
     progress: Progress | None = None,
 ) -> ModelPlan:
     """Plan every node of an ONNX model that has an operator here, and list the others with a reason.
 
-    `dims` binds symbolic dimensions. `progress` is called with the nodes done and their total.
+    `dims` binds symbolic dimensions. `strategy` and `cores` are those of `plan`, for every kernel.
+    `progress` is called with the nodes done and their total.
     """
     if find_spec("onnx") is None:
         raise TilingError("model", "reading it needs the onnx package: pip install 'ascend-tiling[onnx]'")
@@ -36,12 +39,15 @@ def plan_model(
 
     if not isinstance(fuse, bool):
         raise TilingError("fuse", f"must be True or False, not {show(fuse)}")
+    strategy = choice("exact" if strategy is None else strategy, "strategy", ("exact", "tuned"))
+    cores = None if cores is None else whole(cores, "cores", 1)
     chip = platform_profiles.get(DEFAULT if platform is None else platform)
     sizes = {
         name: whole(size, f"dims.{name}", 0, limits.ELEMENTS)
         for name, size in mapping({} if dims is None else dims, "dims").items()
     }
-    return planning.plan(loading.load(model), chip, sizes, fuse, progress or (lambda done, total: None))
+    report = progress or (lambda done, total: None)
+    return planning.plan(loading.load(model), chip, sizes, fuse, strategy, cores, report)
 
 
 @known_keywords

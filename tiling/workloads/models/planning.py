@@ -1,24 +1,23 @@
 """One pass over a model's nodes, in which each is folded, viewed, planned or skipped; then fusion."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import onnx
 
 from platform_profiles import Platform
-from tiling import planner
 from tiling.core.errors import TilingError, show
-from tiling.plans import Plan
 from tiling.workloads.models import fusion
 from tiling.workloads.models.loading import Source
 from tiling.workloads.models.nodes import Node, Refusal, nodes_of, subgraphs
-from tiling.workloads.models.requests import Request, is_training, operator_of, request_of
+from tiling.workloads.models.planners import Planner
+from tiling.workloads.models.requests import is_training, operator_of, request_of
 from tiling.workloads.models.results import Folded, Kernel, ModelPlan, Progress, Skipped, Step, View
 from tiling.workloads.models.values import Values
+from tiling.workloads.models.views import Storage, view_of
 
-_RESHAPES = ("Reshape", "Squeeze", "Unsqueeze", "Flatten")
 _RANDOM = (
     "RandomNormal",
     "RandomNormalLike",
@@ -30,12 +29,18 @@ _RANDOM = (
 
 
 def plan(
-    source: Source, chip: Platform, sizes: Mapping[str, int], fuse: bool, progress: Progress
+    source: Source,
+    chip: Platform,
+    sizes: Mapping[str, int],
+    fuse: bool,
+    strategy: str,
+    cores: int | None,
+    progress: Progress,
 ) -> ModelPlan:
     values, nodes = Values(source, sizes), nodes_of(source.proto)
     outputs = [value.name for value in source.proto.graph.output]
     _check_order(nodes, values.types, outputs)
-    results, plan_request = set(outputs), partial(_plan, values, chip, {})
+    results, planner = set(outputs), Planner(values, chip, cores)
     read = results.union(*(node.reads for node in nodes))
     steps: list[Step] = []
     folded = []
@@ -44,22 +49,20 @@ def plan(
         try:
             if _fold(node, values):
                 folded.append(Folded(node.name, node.op, node.writes))
-            elif _is_view(node, values, read, results):
-                inputs = node.reads if node.writes[0] in values.assumed else node.reads[:1]
-                steps.append(View(node.name, node.op, inputs, node.writes[:1]))
             else:
-                steps.append(_kernel(node, values, plan_request))
+                steps.append(view_of(node, values, read, results) or _kernel(node, planner))
         except Refusal as refusal:
             steps.append(Skipped(node.name, node.op, str(refusal), node.reads, node.writes))
     if fuse:
-        steps = _fused(steps, results, values, plan_request)
+        steps = fusion.fuse(list(_without_repeats(steps, results)), results, planner)
+    if strategy == "tuned":
+        steps = [replace(s, plan=planner.tuned(s.plan)) if isinstance(s, Kernel) else s for s in steps]
     progress(len(nodes), len(nodes))
     kernels = [step for step in steps if isinstance(step, Kernel)]
     skipped = [step for step in steps if isinstance(step, Skipped)]
     views = [step for step in steps if isinstance(step, View)]
-    return ModelPlan(
-        chip, dict(sizes), values.inputs, outputs, steps, kernels, skipped, views, folded, values
-    )
+    lists = steps, kernels, skipped, views, folded
+    return ModelPlan(chip, dict(sizes), values.inputs, outputs, *lists, values, strategy, cores)
 
 
 def _check_order(nodes: Sequence[Node], given: Collection[str], outputs: Sequence[str]) -> None:
@@ -115,28 +118,13 @@ def _check_arity(node: Node) -> None:
         raise Refusal(f"it lacks an input or an output that {node.op} requires")
 
 
-def _is_view(node: Node, values: Values, read: Collection[str], results: Collection[str]) -> bool:
-    if node.op == "Dropout":
-        mask = node.proto.output[1:]
-        return (
-            bool(node.proto.output[0]) and not any(m in read for m in mask) and not is_training(node, values)
-        )
-    if node.op == "Identity":
-        return node.writes[0] not in results
-    if node.op not in _RESHAPES:
-        return False
-    before, after = values.fixed_shape(node.input(0)), values.fixed_shape(node.writes[0])
-    if math.prod(before) != math.prod(after):
-        raise Refusal(f"{list(before)} does not have as many elements as {list(after)}")
-    return True
-
-
-def _kernel(node: Node, values: Values, plan_request: fusion.Planner) -> Kernel:
+def _kernel(node: Node, planner: Planner) -> Kernel:
+    values = planner.values
     operator_of(node)
     for name in node.reads[:1]:
         values.spec(name)
     request = request_of(node, values)
-    planned = plan_request(request)
+    planned = planner.plan(request)
     if len(planned.outputs) != len(node.writes):
         raise Refusal(f"it names {len(node.writes)} of the {len(planned.outputs)} outputs of {node.op}")
     for name, spec in zip(node.writes, planned.outputs, strict=True):
@@ -145,41 +133,13 @@ def _kernel(node: Node, values: Values, plan_request: fusion.Planner) -> Kernel:
     return Kernel([node.name], [node.op], request.inputs, node.writes, planned)
 
 
-def _plan(values: Values, chip: Platform, done: dict[str, Plan], request: Request) -> Plan:
-    """Layers repeat, so equal requests share one plan."""
-    specs = [request.seen_as] if request.seen_as else list(map(values.spec, request.inputs))
-    key = repr((request.op, specs, request.attrs))
-    if key not in done:
-        try:
-            done[key] = planner.plan(request.op, inputs=specs, attrs=request.attrs, platform=chip)
-        except TilingError as error:
-            raise Refusal(str(error)) from None
-    for finding in done[key].findings:
-        if finding.severity == "error":
-            raise Refusal(finding.message.partition("\n")[0])
-    return done[key]
-
-
-def _fused(
-    steps: Sequence[Step], results: set[str], values: Values, plan_request: fusion.Planner
-) -> list[Step]:
-    loose: dict[str, Kernel] = {}
-    needed = set(results)
+def _without_repeats(steps: Sequence[Step], results: Collection[str]) -> Iterator[Step]:
+    """A kernel that repeats an earlier one becomes a view of that one's output."""
+    storage, done = Storage(), dict[tuple[int | str, ...], str]()
     for step in steps:
-        if isinstance(step, Kernel) and fusion.can_fuse(step):
-            loose[step.outputs[0]] = step
-        else:
-            needed.update(step_reads(step, values))
-    fused = {k.outputs[0]: k for k in fusion.fuse(list(loose.values()), needed, values, plan_request)}
-    placed = (
-        fused.get(step.outputs[0]) if isinstance(step, Kernel) and step.outputs[0] in loose else step
-        for step in steps
-    )
-    return [step for step in placed if step]
-
-
-def step_reads(step: Step, values: Values) -> list[str]:
-    """A ConstantOfShape's kernel has no input, but a simulation checks the shape that the node is given."""
-    return (
-        values.writers[step.outputs[0]].reads if isinstance(step, Kernel) and not step.inputs else step.inputs
-    )
+        if isinstance(step, Kernel) and step.inputs and len(step.outputs) == 1:
+            (name,), work = step.outputs, (id(step.plan), *map(storage.holder, step.inputs))
+            if done.setdefault(work, name) != name and name not in results:
+                step = View(step.nodes[0], step.ops[0], [done[work]], [name])
+        storage.add(step)
+        yield step

@@ -47,7 +47,7 @@ class Request:
     op: str
     inputs: list[str]
     attrs: dict[str, Any]
-    seen_as: TensorSpec | None = None  # the only input, where the kernel takes it in another shape
+    seen_as: list[TensorSpec] | None = None  # the inputs, where the kernel takes them in other shapes
 
 
 def operator_of(node: Node) -> str:
@@ -171,7 +171,7 @@ def _softmax(request: Request, node: Node, values: Values) -> None:
     """Before opset 13, a row is all the axes from `axis` on."""
     if node.opset < 13:
         (shape, dtype), axis = values.spec(node.input(0)), request.attrs.get("axis", 1)
-        request.seen_as = TensorSpec((*shape[:axis], math.prod(shape[axis:])), dtype)
+        request.seen_as = [TensorSpec((*shape[:axis], math.prod(shape[axis:])), dtype)]
         request.attrs["axis"] = -1
 
 

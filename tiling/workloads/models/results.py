@@ -92,6 +92,8 @@ class ModelPlan:
     views: list[View]
     folded: list[Folded]
     _values: "Values"
+    strategy: str = "exact"
+    cores: int | None = None
 
     @property
     def ok(self) -> bool:
@@ -122,6 +124,8 @@ class ModelPlan:
             "format_version": FORMAT_VERSION,
             "platform": self.platform.summary(),
             "dims": dict(self.dims),
+            "strategy": self.strategy,
+            "cores": self.cores,
             "inputs": list(self.inputs),
             "outputs": list(self.outputs),
             "totals": self.totals,

@@ -12,8 +12,8 @@ from tiling.core.findings import Finding
 from tiling.core.shapes import Shape
 from tiling.simulator import simulate
 from tiling.workloads.models.nodes import Node, Refusal, evaluate, infer
-from tiling.workloads.models.planning import step_reads
 from tiling.workloads.models.results import Kernel, ModelPlan, ModelSimulation, Skipped, View
+from tiling.workloads.models.steps import step_reads
 from tiling.workloads.models.values import Values, shape_in
 
 
