@@ -310,3 +310,21 @@ class Plan:
     def __repr__(self) -> str:
         tensors = ", ".join(map(str, self._inputs[:4])) + ", ..." * (len(self._inputs) > 4)
         return f"<Plan {self.op}({tensors}) on {self.platform.name}, block_dim {self.block_dim}>"
+
+
+class Workload(ABC):
+    """Plans that run one after another, as those of a model do. `estimate` and `generate` take one."""
+
+    @property
+    @abstractmethod
+    def launches(self) -> list[tuple[str, Plan]]:
+        """In order, each with a name."""
+
+    @property
+    @abstractmethod
+    def left_out(self) -> int:
+        """How many of its nodes have no plan."""
+
+    @abstractmethod
+    def manifest(self, rows: Sequence[Mapping[str, object]]) -> dict[str, object]:
+        """What it adds to a generated manifest, which has one of these rows for each launch."""

@@ -1,5 +1,6 @@
 """`generate`: source files for plans, and a manifest of which kernel serves each plan."""
 
+import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
@@ -10,11 +11,11 @@ from tiling.codegen.functions import HEADER, c_header, c_unit, print_function
 from tiling.codegen.host import host_files
 from tiling.codegen.kernels import KernelClass, print_kernel
 from tiling.codegen.lines import render
-from tiling.codegen.manifest import with_manifest
+from tiling.codegen.manifest import MANIFEST, with_manifest
 from tiling.codegen.names import checked_name, unused_name
 from tiling.core import limits
 from tiling.core.errors import TilingError, choice, known_keywords, show, whole
-from tiling.plans import Plan
+from tiling.plans import Plan, Workload
 
 TARGETS = ("ascendc", "c")
 Printed = TypeVar("Printed")
@@ -37,12 +38,12 @@ class _Operator:
 
 @known_keywords
 def generate(
-    plans: Plan | Iterable[Plan],
+    plans: Plan | Iterable[Plan] | Workload,
     target: str = "ascendc",
     units: int | None = None,
     name: str | None = None,
 ) -> dict[str, str]:
-    """Source for one plan or many, as {relative path: text}, with a manifest.json.
+    """Source for one plan, many or a model's, as {relative path: text}, with a manifest.json.
 
     `target` is "ascendc" or "c". `units` merges the kernels into that many translation units.
     `name` replaces the operator's in the names of kernels and files.
@@ -50,6 +51,8 @@ def generate(
     target = choice(target, "target", TARGETS)
     units = None if units is None else whole(units, "units", 1, limits.UNITS)
     name = None if name is None else checked_name(name)
+    if isinstance(plans, Workload):
+        return _model(plans, target, units or 1, name)
     given = _plans(plans)
     if target == "c":
         sources = _c(given, units, name)
@@ -65,6 +68,16 @@ def generate(
         ],
     }
     return with_manifest(sources.files, manifest)
+
+
+def _model(model: Workload, target: str, units: int, name: str | None) -> dict[str, str]:
+    """A bundle, whose manifest also says how the kernels are connected."""
+    files: dict[str, str] = {}
+    manifest: dict[str, Any] = {"target": target, "files": [], "units": [], "kernels": []}
+    if plans := [plan for _, plan in model.launches]:
+        files = generate(plans, target, units, name)
+        manifest = json.loads(files.pop(MANIFEST))
+    return with_manifest(files, manifest | model.manifest(manifest["kernels"]))
 
 
 def _plans(plans: Any) -> list[Plan]:

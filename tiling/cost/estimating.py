@@ -1,15 +1,17 @@
 """`estimate`: a plan's kernel time, what bounds it, and how far to trust it."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from tiling.core.errors import TilingError, choice, known_keywords, show
+from tiling.core.findings import plural
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.cost.calibration import GROUPS, Calibration, calibrations, group_for
 from tiling.cost.model import Launched, pipe_times, price
 from tiling.cost.work import Tally, Work, tally, total
-from tiling.plans import Plan
+from tiling.plans import Plan, Workload
 
 COSTLIEST_LINES = 10
 UNCALIBRATED_FACTOR = 3  # widens the range on both sides; a guess, since there is no error to measure
@@ -30,17 +32,25 @@ class Estimate:
     work: Mapping[str, int]
     # For a kernel run from its source: the `file`, `line` and `time_us` of its costliest lines.
     lines: tuple[Mapping[str, Any], ...] = ()
+    # For a model: a row for each distinct plan, the costliest first, and the nodes whose time is left out.
+    kernels: tuple[Mapping[str, object], ...] = ()
+    skipped: int | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: thaw(value) for name, value in vars(self).items() if name != "lines" or value}
+        return {name: thaw(value) for name, value in vars(self).items() if value not in ((), None)}
 
 
 @known_keywords
-def estimate(plan: Plan, l2: str | None = "cold") -> Estimate:
-    """The device time of one launch. With `l2="warm"` the inputs start in L2, as far as they fit."""
-    if not isinstance(plan, Plan):
-        raise TilingError("plan", f"must be the result of tiling.plan(), not {show(plan)}")
+def estimate(plan: Plan | Workload, l2: str | None = "cold") -> Estimate:
+    """The device time of one launch, or of all those of a model.
+
+    With `l2="warm"` the inputs start in L2, as far as they fit.
+    """
+    if not isinstance(plan, Plan | Workload):
+        raise TilingError("plan", f"must be the result of tiling.plan() or plan_model(), not {show(plan)}")
     l2 = "cold" if l2 is None else choice(l2, "l2", ("cold", "warm"))
+    if isinstance(plan, Workload):
+        return _total(plan, l2)
     return estimate_with(calibrations()[group_for(plan.platform)], plan, l2)
 
 
@@ -82,3 +92,54 @@ def _estimate(
     low_us, high_us = time_us * calibration.low / wider, time_us * calibration.high * wider
     bound, work = max(parts, key=parts.__getitem__), FrozenDict(total(counted))
     return Estimate(time_us, low_us, high_us, bound, not lacking, note, l2, FrozenDict(parts), work)
+
+
+def _total(model: Workload, l2: str) -> Estimate:
+    launches, skipped = model.launches, model.left_out
+    places: dict[Plan, list[int]] = {}
+    for place, (_, plan) in enumerate(launches):
+        places.setdefault(plan, []).append(place)
+    each = {plan: estimate(plan, l2) for plan in places}
+    counted = [(len(places[plan]), found) for plan, found in each.items()]
+    time_us, low_us, high_us = (
+        sum((count * getattr(found, name) for count, found in counted), 0.0)
+        for name in ("time_us", "low_us", "high_us")
+    )
+    rows = [
+        {
+            "name": launches[where[0]][0],
+            "op": plan.op,
+            "indices": tuple(where),
+            "launches": len(where),
+            "each_us": each[plan].time_us,
+            "time_us": len(where) * each[plan].time_us,
+            "share": len(where) * each[plan].time_us / time_us,
+            "bound": each[plan].bound,
+        }
+        for plan, where in sorted(places.items(), key=lambda item: -len(item[1]) * each[item[0]].time_us)
+    ]
+    guessed = sum(count for count, found in counted if not found.calibrated)
+    note = f"the sum over {plural(len(launches), 'kernel')}, run one after another"
+    note += f"; {guessed:,} of them are uncalibrated, so the range is a guess" * bool(guessed)
+    note += f"; without the time of {plural(skipped, 'skipped node')}" * bool(skipped)
+    bounds = _summed([(count, {found.bound: found.time_us}) for count, found in counted])
+    return Estimate(
+        time_us,
+        low_us,
+        high_us,
+        max(bounds, key=bounds.__getitem__, default="launch"),
+        bool(launches) and not guessed,
+        note,
+        l2,
+        _summed([(count, found.parts_us) for count, found in counted]),
+        _summed([(count, found.work) for count, found in counted]),
+        kernels=tuple(map(FrozenDict, rows)),
+        skipped=skipped,
+    )
+
+
+def _summed(counted: Sequence[tuple[int, Mapping[str, float]]]) -> FrozenDict:
+    sums: Counter[str] = Counter()
+    for count, figures in counted:
+        sums.update({name: count * value for name, value in figures.items()})
+    return FrozenDict(sums)
