@@ -9,7 +9,7 @@ from typer import Argument, Option
 import tiling
 from app.cli import render
 from app.cli.generate import write_folder
-from app.cli.options import AsJson, chip, grouped, literal
+from app.cli.options import AsJson, Cores, chip, grouped, literal
 from platform_profiles import Platform
 from tiling import TensorSpec, TilingError
 from tiling.core.errors import show
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from tiling import ModelPlan
 
 SHOWN = 4  # of a kernel's operators, or of its tensors
+COSTLIEST = 10
 PROGRESS_NODES = 200  # a smaller model is planned too soon to need progress lines in a log
 
 File = Annotated[str, Argument(metavar="FILE", help="The .onnx file.")]
@@ -26,7 +27,9 @@ Dim = Annotated[
     list[str] | None, Option("--dim", metavar="NAME=SIZE", help="Bind a dimension; repeat it for each.")
 ]
 Dims = Annotated[str | None, Option("--dims", metavar="JSON", help="The dimensions as one object.")]
-Fuse = Annotated[bool, Option("--fuse/--no-fuse", help="Join elementwise chains into one kernel each.")]
+Fuse = Annotated[bool, Option("--fuse/--no-fuse", help="Join nodes into one kernel where that pays.")]
+Strategy = Annotated[str, Option("--strategy", metavar="NAME", help="exact or tuned, for every kernel.")]
+Estimated = Annotated[bool, Option("--estimate", help="Add the total time, and the costliest kernels.")]
 Output = Annotated[str | None, Option("--output", "-o", metavar="DIR", help="Write source and a manifest.")]
 Units = Annotated[
     int | None, Option("--units", metavar="N", help="With -o: translation units; 1 by default.")
@@ -43,6 +46,9 @@ def model(
     dim: Dim = None,
     dims: Dims = None,
     fuse: Fuse = True,
+    strategy: Strategy = "exact",
+    cores: Cores = None,
+    estimate: Estimated = False,
     output: Output = None,
     units: Units = None,
     target: Target = None,
@@ -57,15 +63,19 @@ def model(
         from tiling.codegen.folder import check_folder
 
         check_folder(output)
-    planned = tiling.plan_model(file, platform, _sizes(dim or [], dims), fuse, progress=_progress)
+    planned = tiling.plan_model(file, platform, _sizes(dim or [], dims), fuse, strategy=strategy, cores=cores, progress=_progress)
     if output:
-        from tiling.workloads.models.bundle import model_files
-
-        files = model_files(planned, **options)
+        files = tiling.generate(planned, **options)
         stale = write_folder(files, output)
         removed = "".join(f"\nremoved {path}" for path in stale)
         render.line(f"wrote {plural(len(files), 'file')} to {output}{removed}", stderr=True)
-    render.finish(planned, as_json, lambda: _show(file, planned))
+    total = tiling.estimate(planned) if estimate else None
+    if as_json:
+        render.json(planned.to_dict() | ({"estimate": total.to_dict()} if total else {}))
+        return
+    _show(file, planned)
+    if total:
+        _show_time(total, planned)
 
 
 def _sizes(items: list[str], dims: str | None) -> dict[str, Any]:
@@ -132,6 +142,25 @@ def _show(file: str, planned: "ModelPlan") -> None:
             ("workspace", totals["workspace_size"], "bytes, for the kernel that needs most"),
         ]
     )
+
+
+def _show_time(total: tiling.Estimate, planned: "ModelPlan") -> None:
+    render.heading("Estimated time")
+    render.line(f"  {total.time_us:,.1f} us ({total.low_us:,.1f} to {total.high_us:,.1f}): {total.note}")
+    if total.kernels:
+        render.heading("Costliest kernels")
+    rows = [
+        (
+            row["indices"][0],
+            _some(planned.kernels[row["indices"][0]].ops),
+            row["launches"],
+            *(f"{row[name]:,.1f}" for name in ("each_us", "time_us")),
+            f"{row['share']:.0%}",
+            row["bound"],
+        )
+        for row in total.to_dict().get("kernels", ())[:COSTLIEST]
+    ]
+    render.table(rows, ("#", "operators", "launches", "us each", "us in all", "share", "bound by"))
 
 
 def _ub(plan: tiling.Plan) -> int:

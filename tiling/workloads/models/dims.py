@@ -1,11 +1,22 @@
 """Binding symbolic dimensions."""
 
+import ast
+import operator
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from onnx import TensorShapeProto, TypeProto, ValueInfoProto
 
+from tiling.core import limits
 from tiling.core.errors import TilingError, nearest, show
+
+_ARITHMETIC: dict[type, Callable[[int, int], int]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+}
+FORMULA_CHARS = 200
 
 
 def is_fixed(dim: TensorShapeProto.Dimension) -> bool:
@@ -49,3 +60,41 @@ def bind(
             "dims", f"no size is given for {', '.join(unbound.values())}\nbind with {option(unbound)}"
         )
     return types
+
+
+def learn(declared: TypeProto, shape: Sequence[int], sizes: dict[str, int]) -> None:
+    """In ONNX a name stands for one size throughout a model, so an inferred shape tells that of its names."""
+    if len(declared.tensor_type.shape.dim) == len(shape):
+        for dim, size in zip(declared.tensor_type.shape.dim, shape, strict=True):
+            if dim.dim_param not in ("", "?"):
+                sizes.setdefault(dim.dim_param, size)
+
+
+def bound(declared: TypeProto, sizes: Mapping[str, int]) -> TypeProto:
+    """A type with the sizes of its names put in, and of formulas such as `past + seq`."""
+    result = TypeProto()
+    result.CopyFrom(declared)
+    for dim in result.tensor_type.shape.dim:
+        if dim.dim_param and (size := _size_of(dim.dim_param, sizes)) is not None:
+            dim.dim_value = size
+    return result
+
+
+def _size_of(formula: str, sizes: Mapping[str, int]) -> int | None:
+    def value(node: ast.expr) -> int:
+        match node:
+            case ast.Constant(int(number)):
+                return number
+            case ast.Name(name):
+                return sizes[name]
+            case ast.BinOp():
+                return _ARITHMETIC[type(node.op)](value(node.left), value(node.right))
+        raise ValueError
+
+    if formula in sizes or len(formula) > FORMULA_CHARS:
+        return sizes.get(formula)
+    try:
+        size = value(ast.parse(formula.strip(), mode="eval").body)
+    except (SyntaxError, ValueError, KeyError, ZeroDivisionError):
+        return None
+    return size if 0 <= size <= limits.ELEMENTS else None

@@ -1,14 +1,17 @@
 """What became of each node of a model, and what a run of it gave."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from platform_profiles import Platform
 from tiling.core import limits
-from tiling.core.errors import TilingError, show, whole
+from tiling.core.errors import TilingError, nearest, show, whole
 from tiling.core.findings import Finding, all_ok
-from tiling.plans import Plan
+from tiling.core.frozen import thaw
+from tiling.core.shapes import TensorSpec
+from tiling.plans import Plan, Workload
 
 if TYPE_CHECKING:
     from tiling.workloads.models.values import Values
@@ -76,7 +79,7 @@ Step = Kernel | Skipped | View
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ModelPlan:
+class ModelPlan(Workload):
     """Every node is in exactly one of `kernels`, `skipped`, `views` and `folded`.
 
     `steps` holds the first three together, in the order in which they run.
@@ -101,23 +104,78 @@ class ModelPlan:
 
     @property
     def totals(self) -> dict[str, int]:
-        planned = sum(len(kernel.nodes) for kernel in self.kernels)
-        others = {"views": len(self.views), "folded": len(self.folded), "skipped": len(self.skipped)}
+        # A node that is planned as several counts once, by the last of these lists that has a part of it.
+        fates = dict.fromkeys((each.node for each in self.folded), "folded")
+        fates |= dict.fromkeys((each.node for each in self.views), "views")
+        fates |= dict.fromkeys((node for kernel in self.kernels for node in kernel.nodes), "planned")
+        counts = Counter((fates | dict.fromkeys((each.node for each in self.skipped), "skipped")).values())
         plans = [kernel.plan for kernel in self.kernels]
         return {
-            "nodes": planned + sum(others.values()),
-            "planned": planned,
-            **others,
+            "nodes": counts.total(),
+            **{fate: counts[fate] for fate in ("planned", "views", "folded", "skipped")},
             "kernels": len(plans),
             "distinct_plans": len(set(plans)),
             "workspace_size": max((plan.workspace_size for plan in plans), default=0),
         }
+
+    @property
+    def tensors(self) -> dict[str, TensorSpec]:
+        """Every tensor whose shape is known and whose dtype is supported, by name."""
+        return self._values.specs()
+
+    def tensor(self, name: str) -> TensorSpec:
+        """The shape and dtype of one tensor. If it has none, the error says why."""
+        if not isinstance(name, str) or name not in self._values.types:
+            hint = nearest(str(name), self._values.types)
+            raise TilingError("name", f"the model has no tensor {show(name)}; {hint}")
+        return self._values.lookup(name)
 
     def constant(self, name: str, max_bytes: int = limits.SIMULATION_BYTES) -> Any:
         """The array of an initializer or of a folded node's output, read or computed now."""
         if not isinstance(name, str) or not self._values.is_constant(name):
             raise TilingError("name", f"{show(name)} is no initializer, and no output of a folded node")
         return self._values.array(name, {}, whole(max_bytes, "max_bytes", 0)).copy()
+
+    @property
+    def launches(self) -> list[tuple[str, Plan]]:
+        return [(kernel.nodes[-1], kernel.plan) for kernel in self.kernels]
+
+    @property
+    def left_out(self) -> int:
+        return self.totals["skipped"]
+
+    def manifest(self, rows: Sequence[Mapping[str, object]]) -> dict[str, object]:
+        def named(names: list[str], specs: list[TensorSpec]) -> list[dict[str, object]]:
+            return [{"name": name} | spec.to_dict() for name, spec in zip(names, specs, strict=True)]
+
+        kernels = [
+            {**row, "nodes": k.nodes}
+            | {"inputs": named(k.inputs, k.plan.inputs), "outputs": named(k.outputs, k.plan.outputs)}
+            for row, k in zip(rows, self.kernels, strict=True)
+        ]
+        places = iter(range(len(kernels)))
+        steps = [
+            {"kind": "kernel", "index": next(places)}
+            if isinstance(step, Kernel)
+            else {"kind": "view" if isinstance(step, View) else "skipped"} | step.to_dict()
+            for step in self.steps
+        ]
+        graph = {"dims": self.dims, "inputs": self.inputs, "outputs": self.outputs}
+        return {"kernels": kernels, **graph, "steps": steps, "tensors": self._tensors_in_memory()}
+
+    def _tensors_in_memory(self) -> dict[str, dict[str, object]]:
+        """Those that exist at run time, and where each comes from."""
+        values = self._values
+        stored = {tensor.name for tensor in values.source.proto.graph.initializer}
+        names = [*self.inputs, *(name for step in self.steps for name in (*step.inputs, *step.outputs))]
+        sources = dict.fromkeys(self.inputs, "input")
+        tensors: dict[str, dict[str, object]] = {}
+        for name in dict.fromkeys(names + self.outputs):
+            if values.is_constant(name):
+                sources[name] = "initializer" if name in stored else "folded"
+            shape, source = thaw(values.shape(name)), sources.get(name, "step")
+            tensors[name] = {"shape": shape, "dtype": values.dtype_name(name), "source": source}
+        return tensors
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -133,6 +191,7 @@ class ModelPlan:
             "skipped": [skipped.to_dict() for skipped in self.skipped],
             "views": [view.to_dict() for view in self.views],
             "folded": [folded.to_dict() for folded in self.folded],
+            "tensors": self._tensors_in_memory(),
             "ok": self.ok,
         }
 

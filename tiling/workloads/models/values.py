@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from onnx import SparseTensorProto, TensorProto, TypeProto, helper
 
 from tiling.core import limits
@@ -38,6 +40,9 @@ class Values:
         self._recipes: dict[str, Recipe] = {}
         self._largest: dict[str, float] = {}  # the elements of the largest tensor that a recipe needs
         self._arrays: dict[str, Any] = {}
+        self._sizes = dict(sizes)  # of the named dimensions, with those that inferred shapes have shown
+        self._lost: dict[str, str] = {}  # for a tensor without a shape, the first on the way to it
+        self._answers: dict[object, list[TypeProto | None]] = {}
         for tensor in graph.initializer:
             self.store(tensor.name, tensor)
         for sparse in graph.sparse_initializer:
@@ -46,6 +51,10 @@ class Values:
         self.inputs = [value.name for value in fed]
         self._declared = dims.bind(fed, (*graph.value_info, *graph.output), sizes)
         self.types |= {name: self._declared[name] for name in self.inputs}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """The first release stored neither of these."""
+        vars(self).update({"_sizes": {}, "_lost": {}} | state)
 
     def shape(self, name: str) -> Shape | None:
         return shape_in(self.types[name])
@@ -64,10 +73,26 @@ class Values:
         if self.types[name].WhichOneof("value") not in (None, "tensor_type"):
             raise Refusal(f"{show(name)} is not a tensor")
         reason = f"the shape of {show(name)} is not known before the model runs"
-        declared = self._declared.get(name, TypeProto()).tensor_type.shape.dim
-        if symbols := [dim.dim_param for dim in declared if dim.dim_param not in ("", "?")]:
+        if (first := self._lost.get(name, name)) in self.writers:
+            node = self.writers[first]
+            reason += f"; it was first lost at node {show(node.name)} ({node.op})"
+        declared = self._declared.get(first, TypeProto()).tensor_type.shape.dim
+        if symbols := [dim.dim_param for dim in declared if dim.dim_param not in ("", "?", *self._sizes)]:
             reason += f"; if you know it, give {dims.option(symbols)}"
         raise Refusal(reason)
+
+    def lookup(self, name: str) -> TensorSpec:
+        try:
+            return self.spec(name)
+        except Refusal as refusal:
+            raise TilingError("name", str(refusal)) from None
+
+    def specs(self) -> dict[str, TensorSpec]:
+        found = {}
+        for name in self.types:
+            with suppress(Refusal):
+                found[name] = self.spec(name)
+        return found
 
     def spec(self, name: str) -> TensorSpec:
         shape = self.fixed_shape(name)
@@ -83,14 +108,41 @@ class Values:
             if all(self.types[name].WhichOneof("value") for name in node.reads):
                 known = {name: self.known(name) for name in node.reads if self.may_set_shapes(name)}
                 arrays = {name: array for name, array in known.items() if array is not None}
-                inferred = infer(node, self.source.proto, self.types, arrays)
+                inferred = self._infer(node, arrays)
         finally:
+            lost = next((self._lost[name] for name in node.reads if name in self._lost), None)
             for name in node.writes:
-                found, declared = inferred.get(name), self._declared.get(name, TypeProto())
-                if found is None or (shape_in(found) is None and shape_in(declared) is not None):
-                    found = declared
-                    self.assumed.add(name)
-                self.types[name], self.writers[name] = found, node
+                self.settle(node, name, inferred.get(name))
+                if self.shape(name) is None:
+                    self._lost[name] = lost or name
+
+    def settle(self, node: Node, name: str, found: TypeProto | None) -> None:
+        """Where the type that was `found` has no shape, the one that the model declares is assumed."""
+        declared = self._declared.get(name, TypeProto())
+        self._lost.pop(name, None)
+        self.assumed.discard(name)
+        if found is not None and (shape := shape_in(found)) is not None:
+            dims.learn(declared, shape, self._sizes)
+        elif shape_in(declared := dims.bound(declared, self._sizes)) is not None or found is None:
+            found = declared
+            self.assumed.add(name)
+        self.types[name], self.writers[name] = found, node
+
+    def _infer(self, node: Node, arrays: Mapping[str, NDArray[np.generic]]) -> dict[str, TypeProto]:
+        """Layers repeat, and asking ONNX takes far longer than finding an earlier answer."""
+        if node.captured or node.domain:
+            return infer(node, self.source.proto, self.types, arrays)
+        question = (
+            (node.op, node.opset, *map(bool, node.proto.output)),
+            *(attribute.SerializeToString() for attribute in node.proto.attribute),
+            *(name and self.types[name].SerializeToString() for name in node.proto.input),
+            *(arrays[name].tobytes() if name in arrays else None for name in node.reads),
+        )
+        if question not in self._answers:
+            inferred = infer(node, self.source.proto, self.types, arrays)
+            self._answers[question] = [inferred.get(name) for name in node.writes]
+        pairs = zip(node.writes, self._answers[question], strict=True)
+        return {name: found for name, found in pairs if found is not None}
 
     def may_set_shapes(self, name: str) -> bool:
         """Axes, sizes and bounds are short lists of integers; scales and ranges are a few floats."""
@@ -116,6 +168,7 @@ class Values:
                 element = helper.np_dtype_to_tensor_dtype(array.dtype)
                 self.types[name] = helper.make_tensor_type_proto(element, array.shape)
                 self._largest[name] = max(largest, array.size)
+                self._lost.pop(name, None)
 
     def as_float32(self, name: str) -> str:
         """The name of a new constant, which is this one converted."""
