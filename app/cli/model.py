@@ -63,7 +63,9 @@ def model(
         from tiling.codegen.folder import check_folder
 
         check_folder(output)
-    planned = tiling.plan_model(file, platform, _sizes(dim or [], dims), fuse, strategy=strategy, cores=cores, progress=_progress)
+    planned = tiling.plan_model(
+        file, platform, _sizes(dim or [], dims), fuse, strategy=strategy, cores=cores, progress=_progress
+    )
     if output:
         files = tiling.generate(planned, **options)
         stale = write_folder(files, output)

@@ -28,6 +28,11 @@ class Node:
     domain: str
     opset: int
     captured: list[str]  # what its subgraphs read from the model's graph
+    part_of: str = ""  # the operator of the model's node, if this is one of several that stand for it
+
+    @property
+    def listed_op(self) -> str:
+        return self.part_of or self.op
 
     @property
     def op(self) -> str:
@@ -94,18 +99,18 @@ def nodes_of(model: ModelProto) -> list[Node]:
     return nodes
 
 
-def _alone(node: Node, model: ModelProto, types: Mapping[str, TypeProto], opset: int) -> ModelProto:
+def alone(node: Node, model: ModelProto, types: Mapping[str, TypeProto], opset: int) -> ModelProto:
     """A model of this node only, so that the work on it does not grow with the graph or its weights."""
-    alone = ModelProto(ir_version=max(model.ir_version, 4))
+    single = ModelProto(ir_version=max(model.ir_version, 4))
     for domain, version in (_opsets(model) | {node.domain: opset}).items():
-        alone.opset_import.add(domain=domain, version=version)
+        single.opset_import.add(domain=domain, version=version)
     if node.domain or node.captured:
-        alone.functions.extend(model.functions)
-    alone.graph.node.append(node.proto)
-    alone.graph.node[0].domain = node.domain
+        single.functions.extend(model.functions)
+    single.graph.node.append(node.proto)
+    single.graph.node[0].domain = node.domain
     for name in dict.fromkeys(node.reads):
-        alone.graph.input.add(name=name, type=types[name])
-    return alone
+        single.graph.input.add(name=name, type=types[name])
+    return single
 
 
 def infer(
@@ -113,9 +118,9 @@ def infer(
 ) -> dict[str, TypeProto]:
     """The types of the outputs, as far as they follow from the inputs' types and from `arrays`."""
     try:
-        alone = _alone(node, model, types, node.opset)
-        alone.graph.initializer.extend(onnx.numpy_helper.from_array(a, name) for name, a in arrays.items())
-        inferred = onnx.shape_inference.infer_shapes(alone, strict_mode=True)
+        single = alone(node, model, types, node.opset)
+        single.graph.initializer.extend(onnx.numpy_helper.from_array(a, name) for name, a in arrays.items())
+        inferred = onnx.shape_inference.infer_shapes(single, strict_mode=True)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, RuntimeError, ValueError) as e:
         raise Refusal(
             f"ONNX's shape inference rejects it: {first_line(e).rpartition('Error] ')[2]}"
@@ -129,7 +134,7 @@ def evaluate(
     """The values of `node.writes`, from the reference evaluator."""
     from onnx.reference import ReferenceEvaluator
 
-    alone = _alone(node, model, types, max(node.opset, _EVALUATED_FROM.get(node.op, 0)))
+    single = alone(node, model, types, max(node.opset, _EVALUATED_FROM.get(node.op, 0)))
     results: Any
     try:
         with np.errstate(all="ignore"):
@@ -137,7 +142,7 @@ def evaluate(
                 results = [_before_opset_13(node, arrays[node.input(0)])]
             else:
                 feeds = {name: arrays[name] for name in node.reads}
-                results = ReferenceEvaluator(alone).run(node.writes, feeds)
+                results = ReferenceEvaluator(single).run(node.writes, feeds)
         return [_typed(result, types[name]) for name, result in zip(node.writes, results, strict=True)]
     except Exception as error:  # its operators are plain NumPy code, and raise whatever that does
         reason = f"ONNX's reference evaluator cannot run node {show(node.name)} ({node.op})"

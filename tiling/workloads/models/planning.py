@@ -1,7 +1,8 @@
 """One pass over a model's nodes, in which each is folded, viewed, planned or skipped; then fusion."""
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -10,10 +11,12 @@ import onnx
 from platform_profiles import Platform
 from tiling.core.errors import TilingError, show
 from tiling.workloads.models import fusion
+from tiling.workloads.models.definitions import DEFINITIONS, first_output_shape
 from tiling.workloads.models.loading import Source
 from tiling.workloads.models.nodes import Node, Refusal, nodes_of, subgraphs
+from tiling.workloads.models.parts import Body, by_schema, has_function
 from tiling.workloads.models.planners import Planner
-from tiling.workloads.models.requests import is_training, operator_of, request_of
+from tiling.workloads.models.requests import has_operator, is_training, operator_of, request_of
 from tiling.workloads.models.results import Folded, Kernel, ModelPlan, Progress, Skipped, Step, View
 from tiling.workloads.models.values import Values
 from tiling.workloads.models.views import Storage, view_of
@@ -41,20 +44,15 @@ def plan(
     outputs = [value.name for value in source.proto.graph.output]
     _check_order(nodes, values.types, outputs)
     results, planner = set(outputs), Planner(values, chip, cores)
-    read = results.union(*(node.reads for node in nodes))
-    steps: list[Step] = []
-    folded = []
+    placer, placed = _Placer(planner, results.union(*(node.reads for node in nodes)), results), []
     for done, node in enumerate(nodes):
         progress(done, len(nodes))
-        try:
-            if _fold(node, values):
-                folded.append(Folded(node.name, node.op, node.writes))
-            else:
-                steps.append(view_of(node, values, read, results) or _kernel(node, planner))
-        except Refusal as refusal:
-            steps.append(Skipped(node.name, node.op, str(refusal), node.reads, node.writes))
+        placed += placer.place(node)
+    steps = [each for each in placed if not isinstance(each, Folded)]
+    folded = [each for each in placed if isinstance(each, Folded)]
     if fuse:
         steps = fusion.fuse(list(_without_repeats(steps, results)), results, planner)
+    steps = list(_listed_once(steps))
     if strategy == "tuned":
         steps = [replace(s, plan=planner.tuned(s.plan)) if isinstance(s, Kernel) else s for s in steps]
     progress(len(nodes), len(nodes))
@@ -63,6 +61,52 @@ def plan(
     views = [step for step in steps if isinstance(step, View)]
     lists = steps, kernels, skipped, views, folded
     return ModelPlan(chip, dict(sizes), values.inputs, outputs, *lists, values, strategy, cores)
+
+
+class _Placer:
+    """`read` has the tensors that anything reads, and `results` the graph's outputs."""
+
+    def __init__(self, planner: Planner, read: set[str], results: set[str]) -> None:
+        self.planner, self.values, self.read, self.results = planner, planner.values, read, results
+
+    def place(self, node: Node) -> list[Step | Folded]:
+        try:
+            if node.op in DEFINITIONS and not onnx.defs.has(node.op):
+                return self._by_parts(node, DEFINITIONS[node.op])
+            if _fold(node, self.values):
+                return [Folded(node.name, node.listed_op, node.writes)]
+            if view := view_of(node, self.values, self.read, self.results):
+                return [view]
+            if define := DEFINITIONS.get(node.op) or (
+                not has_operator(node) and has_function(node) and by_schema
+            ):
+                return self._by_parts(node, define)
+            return [_kernel(node, self.planner)]
+        except Refusal as refusal:
+            if node.writes and (shape := first_output_shape(node, self.values)):
+                element = self.values.types[node.input(0)].tensor_type.elem_type
+                self.values.settle(node, node.writes[0], onnx.helper.make_tensor_type_proto(element, shape))
+            return [Skipped(node.name, node.listed_op, str(refusal), node.reads, node.writes)]
+
+    def _by_parts(self, node: Node, define: Callable[[Body], None]) -> list[Step | Folded]:
+        """If one part is skipped, so is the node. The parts still give its outputs their shapes."""
+        body, placed = Body(node, self.values), []
+        try:
+            define(body)
+            if not set(node.writes) <= {name for part in body.parts for name in part.writes}:
+                raise Refusal(f"it has more outputs than {node.op}")
+            self.read.update(*(part.reads for part in body.parts))
+            placed = [each for part in body.parts for each in self.place(part)]
+            for each in placed:
+                if isinstance(each, Skipped):
+                    raise Refusal(f"a part of it is not planned: {each.reason}")
+        except Refusal:
+            if not placed or onnx.defs.has(node.op):
+                with suppress(Refusal):
+                    self.values.add(node)
+            raise
+        steps: list[Step | Folded] = [each for each in placed if not isinstance(each, Folded)]
+        return steps or [Folded(node.name, node.listed_op, node.writes)]
 
 
 def _check_order(nodes: Sequence[Node], given: Collection[str], outputs: Sequence[str]) -> None:
@@ -97,6 +141,11 @@ def _fold(node: Node, values: Values) -> bool:
     if node.domain or not onnx.defs.has(node.op) or node.op in _RANDOM or any(subgraphs(node.proto)):
         return False
     _check_arity(node)
+    if node.op == "CastLike" and values.is_constant(node.input(0)):  # only the second input's type counts
+        to = values.types[node.input(1)].tensor_type.elem_type
+        proto = onnx.helper.make_node("Cast", node.reads[:1], node.writes, to=to, **node.attrs())
+        values.fold(replace(node, proto=proto))
+        return True
     if node.op in ("Shape", "Size"):
         shape, attrs = values.fixed_shape(node.input(0)), node.attrs()
         result = math.prod(shape) if node.op == "Size" else shape[attrs.get("start") : attrs.get("end")]
@@ -130,7 +179,7 @@ def _kernel(node: Node, planner: Planner) -> Kernel:
     for name, spec in zip(node.writes, planned.outputs, strict=True):
         if not request.seen_as and spec != values.spec(name):
             raise Refusal(f"{planned.op} gives {spec}, but the model has {values.spec(name)}")
-    return Kernel([node.name], [node.op], request.inputs, node.writes, planned)
+    return Kernel([node.name], [node.listed_op], request.inputs, node.writes, planned)
 
 
 def _without_repeats(steps: Sequence[Step], results: Collection[str]) -> Iterator[Step]:
@@ -142,4 +191,16 @@ def _without_repeats(steps: Sequence[Step], results: Collection[str]) -> Iterato
             if done.setdefault(work, name) != name and name not in results:
                 step = View(step.nodes[0], step.ops[0], [done[work]], [name])
         storage.add(step)
+        yield step
+
+
+def _listed_once(steps: Sequence[Step]) -> Iterator[Step]:
+    """A node of several parts is listed by the first kernel with one of them, and by any that has no other."""
+    listed: set[str] = set()
+    for step in steps:
+        if isinstance(step, Kernel):
+            own = dict(zip(step.nodes, step.ops, strict=True))
+            own = {node: op for node, op in own.items() if node not in listed} or own
+            listed.update(own)
+            step = replace(step, nodes=list(own), ops=list(own.values()))
         yield step

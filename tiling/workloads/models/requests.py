@@ -50,10 +50,14 @@ class Request:
     seen_as: list[TensorSpec] | None = None  # the inputs, where the kernel takes them in other shapes
 
 
+def has_operator(node: Node) -> bool:
+    return not node.domain and onnx.defs.has(node.op) and fold_name(node.op) in _OURS
+
+
 def operator_of(node: Node) -> str:
     if node.op in _CUBE:
         raise Refusal(f"{node.op} runs on the cube unit; only vector kernels are planned")
-    if node.domain or not onnx.defs.has(node.op) or fold_name(node.op) not in _OURS:
+    if not has_operator(node):
         raise Refusal(f"there is no operator for {node.op}")
     return _OURS[fold_name(node.op)]
 

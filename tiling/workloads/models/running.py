@@ -10,6 +10,7 @@ from onnx import helper
 from tiling.core.errors import TilingError, mapping, show
 from tiling.core.findings import Finding
 from tiling.core.shapes import Shape
+from tiling.graph.graph import ordered
 from tiling.simulator import simulate
 from tiling.workloads.models.nodes import Node, Refusal, evaluate, infer
 from tiling.workloads.models.results import Kernel, ModelPlan, ModelSimulation, Skipped, View
@@ -37,7 +38,7 @@ def run(model: ModelPlan, feeds: Any, compare: bool, max_bytes: int) -> ModelSim
             _check_assumed(values, step.outputs[0], given)
             x, shape = given[step.inputs[0]], values.shape(step.outputs[0])
             arrays[step.outputs[0]] = x.reshape(shape) if shape is not None else x
-            ran[step.node] = "view"
+            ran.setdefault(step.node, "view")
         elif isinstance(step, Skipped):
             arrays |= _evaluated(values, step, given, max_bytes)
             ran[step.node] = "reference"
@@ -99,11 +100,22 @@ def _evaluated(values: Values, step: Skipped, given: dict[str, Any], max_bytes: 
         return {}
     for name in step.outputs:
         values.check_size(name, max_bytes)
-    node = values.writers[step.outputs[0]]
-    results = dict(zip(step.outputs, evaluate(node, values.source.proto, values.types, given), strict=True))
-    for name, result in results.items():
-        _check_shape(values, node, name, getattr(result, "shape", None))
-    return results
+    arrays = dict(given)
+
+    def sources(node: Node) -> list[Node]:
+        return [
+            values.writers[name] for name in node.reads if name not in given and not values.is_constant(name)
+        ]
+
+    # One node, or the parts that stand for it.
+    for node in ordered([values.writers[name] for name in step.outputs], sources):
+        for name in node.reads:
+            if name not in arrays:
+                values.array(name, arrays, max_bytes)
+        arrays |= zip(node.writes, evaluate(node, values.source.proto, values.types, arrays), strict=True)
+    for name in step.outputs:
+        _check_shape(values, values.writers[name], name, getattr(arrays[name], "shape", None))
+    return {name: arrays[name] for name in step.outputs}
 
 
 def _check_assumed(values: Values, name: str, given: dict[str, Any]) -> None:

@@ -42,6 +42,7 @@ class Values:
         self._arrays: dict[str, Any] = {}
         self._sizes = dict(sizes)  # of the named dimensions, with those that inferred shapes have shown
         self._lost: dict[str, str] = {}  # for a tensor without a shape, the first on the way to it
+        self._written = {name for node in graph.node for name in node.output}
         self._answers: dict[object, list[TypeProto | None]] = {}
         for tensor in graph.initializer:
             self.store(tensor.name, tensor)
@@ -75,7 +76,7 @@ class Values:
         reason = f"the shape of {show(name)} is not known before the model runs"
         if (first := self._lost.get(name, name)) in self.writers:
             node = self.writers[first]
-            reason += f"; it was first lost at node {show(node.name)} ({node.op})"
+            reason += f"; it was first lost at node {show(node.name)} ({node.listed_op})"
         declared = self._declared.get(first, TypeProto()).tensor_type.shape.dim
         if symbols := [dim.dim_param for dim in declared if dim.dim_param not in ("", "?", *self._sizes)]:
             reason += f"; if you know it, give {dims.option(symbols)}"
@@ -178,6 +179,9 @@ class Values:
         self.add(node)
         self.fold(node)
         return converted
+
+    def is_taken(self, name: str) -> bool:
+        return name in self.types or name in self._written
 
     def is_constant(self, name: str) -> bool:
         return name in self._recipes

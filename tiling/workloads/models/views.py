@@ -16,11 +16,11 @@ def view_of(node: Node, values: Values, read: Collection[str], results: Collecti
     """`read` has the tensors that anything reads, and `results` the graph's outputs."""
     if node.op == "Concat" and node.writes[0] not in results:
         filled = [name for name in node.reads if 0 not in values.fixed_shape(name)]
-        return View(node.name, node.op, filled, node.writes) if len(filled) == 1 else None
+        return View(node.name, node.listed_op, filled, node.writes) if len(filled) == 1 else None
     if not _keeps_the_bytes(node, values, read, results):
         return None
     inputs = node.reads if node.writes[0] in values.assumed else node.reads[:1]
-    return View(node.name, node.op, inputs, node.writes[:1])
+    return View(node.name, node.listed_op, inputs, node.writes[:1])
 
 
 def _keeps_the_bytes(node: Node, values: Values, read: Collection[str], results: Collection[str]) -> bool:
