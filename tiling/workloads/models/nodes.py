@@ -13,6 +13,8 @@ from tiling.core.errors import TilingError, show
 
 # The evaluator has these from that opset on only; the earlier forms mean the same.
 _EVALUATED_FROM = {"QuantizeLinear": 19, "DequantizeLinear": 19}
+# onnxruntime writes this one into models of any opset.
+_BEFORE_THEIR_OPSET = {"LayerNormalization": 17}
 # Before opset 13, the evaluator departs from the specification of these.
 _MISREAD = ("Softmax", "LogSoftmax", "Hardmax", "Unsqueeze")
 
@@ -95,7 +97,8 @@ def nodes_of(model: ModelProto) -> list[Node]:
                 name += "_"
         used.add(name)
         domain = _domain(proto.domain)
-        nodes.append(Node(name, proto, domain, opsets.get(domain, 0), list(dict.fromkeys(_captured(proto)))))
+        opset = max(opsets.get(domain, 0), 0 if domain else _BEFORE_THEIR_OPSET.get(proto.op_type, 0))
+        nodes.append(Node(name, proto, domain, opset, list(dict.fromkeys(_captured(proto)))))
     return nodes
 
 

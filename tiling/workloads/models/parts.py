@@ -20,13 +20,10 @@ class Body:
     def __init__(self, node: Node, values: Values) -> None:
         self.node, self.values, self.attrs = node, values, node.attrs()
         self.parts: list[Node] = []
-        self._count = 0
 
     def name(self) -> str:
         """For a tensor between two parts."""
-        self._count += 1
-        name = f"{self.node.name}::{self._count}"
-        return self.name() if self.values.is_taken(name) else name
+        return self.values.new_name(self.node.name)
 
     def add(self, proto: NodeProto, opset: int = OPSET) -> None:
         self.parts.append(Node(self.node.name, proto, "", opset, [], self.node.listed_op))

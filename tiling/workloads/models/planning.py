@@ -141,7 +141,7 @@ def _fold(node: Node, values: Values) -> bool:
     if node.domain or not onnx.defs.has(node.op) or node.op in _RANDOM or any(subgraphs(node.proto)):
         return False
     _check_arity(node)
-    if node.op == "CastLike" and values.is_constant(node.input(0)):  # only the second input's type counts
+    if node.op == "CastLike" and values.is_constant(node.input(0)) and values.dtype_name(node.input(1)):
         to = values.types[node.input(1)].tensor_type.elem_type
         proto = onnx.helper.make_node("Cast", node.reads[:1], node.writes, to=to, **node.attrs())
         values.fold(replace(node, proto=proto))

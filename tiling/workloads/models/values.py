@@ -1,5 +1,6 @@
 """What is known of each tensor of a model: its type and, for a constant, how to get its elements."""
 
+import itertools
 import math
 from collections.abc import Mapping
 from contextlib import suppress
@@ -42,7 +43,7 @@ class Values:
         self._arrays: dict[str, Any] = {}
         self._sizes = dict(sizes)  # of the named dimensions, with those that inferred shapes have shown
         self._lost: dict[str, str] = {}  # for a tensor without a shape, the first on the way to it
-        self._written = {name for node in graph.node for name in node.output}
+        self._names = {name for node in graph.node for name in node.output}
         self._answers: dict[object, list[TypeProto | None]] = {}
         for tensor in graph.initializer:
             self.store(tensor.name, tensor)
@@ -180,8 +181,12 @@ class Values:
         self.fold(node)
         return converted
 
-    def is_taken(self, name: str) -> bool:
-        return name in self.types or name in self._written
+    def new_name(self, stem: str) -> str:
+        """For a tensor that the model does not have."""
+        names = (f"{stem}::{count}" for count in itertools.count(1))
+        name = next(name for name in names if name not in self._names and name not in self.types)
+        self._names.add(name)
+        return name
 
     def is_constant(self, name: str) -> bool:
         return name in self._recipes
