@@ -1,5 +1,6 @@
 """Each job against itself at a larger size."""
 
+import itertools
 import json
 import tempfile
 from functools import partial
@@ -10,6 +11,7 @@ from onnx import TensorProto, helper
 import tiling
 from app.service.bodies import BatchRequest
 from app.service.planning import planned_batch
+from benchmarks.decoders import decoder
 from benchmarks.measure import fresh, peak_bytes, time_ratio
 
 # "No slower", with room for noise and for Python's integers, which take a second word from 2^30.
@@ -74,6 +76,17 @@ def growth(job, memory):
     return time_ratio(lambda run: run(), lambda run: run(), lambda: job(next(scales)), rounds=5)
 
 
+def layers():
+    """With the kernels of one layer written already, which would otherwise take most of both times."""
+
+    def planned(model, seq):
+        tiling.plan_model(model, dims={"batch": 1, "seq": seq, "past": 5, "total": seq + 5})
+
+    deep, shallow = (partial(planned, decoder(count)) for count in (24, 2))
+    shallow(9)
+    return time_ratio(deep, shallow, partial(next, itertools.count(10)), rounds=3)
+
+
 FOLDER = tempfile.TemporaryDirectory()
 ROWS = [
     *(
@@ -96,4 +109,5 @@ ROWS = [
         )
         for memory in (False, True)
     ),
+    ("Planning a decoder of 24 layers, over one of 2", layers, "<=", 12),
 ]

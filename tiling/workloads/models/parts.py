@@ -56,6 +56,15 @@ class Body:
             for names in (side for part in self.parts for side in (part.proto.input, part.proto.output)):
                 names[:] = [wanted if each == name else each for each in names]
 
+    def needed(self) -> list[Node]:
+        """The parts that lead to an output which the node names."""
+        wanted, parts = set(self.node.writes), []
+        for part in reversed(self.parts):
+            if wanted.intersection(part.writes):
+                wanted.update(part.reads)
+                parts.append(part)
+        return parts[::-1]
+
 
 def by_schema(body: Body) -> None:
     """ONNX defines many of its operators as functions of others."""

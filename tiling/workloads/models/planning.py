@@ -73,7 +73,7 @@ class _Placer:
         try:
             if node.op in DEFINITIONS and not onnx.defs.has(node.op):
                 return self._by_parts(node, DEFINITIONS[node.op])
-            if _fold(node, self.values):
+            if _fold(node, self.values) or _fold_if_empty(node, self.values, self.results):
                 return [Folded(node.name, node.listed_op, node.writes)]
             if view := view_of(node, self.values, self.read, self.results):
                 return [view]
@@ -95,8 +95,8 @@ class _Placer:
             define(body)
             if not set(node.writes) <= {name for part in body.parts for name in part.writes}:
                 raise Refusal(f"it has more outputs than {node.op}")
-            self.read.update(*(part.reads for part in body.parts))
-            placed = [each for part in body.parts for each in self.place(part)]
+            self.read.update(*(part.reads for part in body.needed()))
+            placed = [each for part in body.needed() for each in self.place(part)]
             for each in placed:
                 if isinstance(each, Skipped):
                     raise Refusal(f"a part of it is not planned: {each.reason}")
@@ -154,6 +154,16 @@ def _fold(node: Node, values: Values) -> bool:
     if not all(map(values.is_constant, node.reads)) or (node.op == "Dropout" and is_training(node, values)):
         return False
     values.fold(node)
+    return True
+
+
+def _fold_if_empty(node: Node, values: Values, results: Collection[str]) -> bool:
+    """A tensor without elements is a constant, whatever it is made from."""
+    if len(node.writes) != 1 or (name := node.writes[0]) in results or name in values.assumed:
+        return False
+    if 0 not in (shape := values.shape(name) or ()):
+        return False
+    values.store(name, onnx.TensorProto(dims=shape, data_type=values.types[name].tensor_type.elem_type))
     return True
 
 
