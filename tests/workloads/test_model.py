@@ -302,3 +302,43 @@ def test_the_old_softmaxes_keep_their_rows_when_skipped_or_folded(op, attribute,
 def test_the_old_unsqueeze_folds_with_its_axes_in_any_order(axes, shape):
     model = model_of("() => (float[] y)", f"y = Unsqueeze<axes={axes}>(c)", 11, c=floats(4, 9))
     run(model, {}, [floats(4, 9).reshape(shape)])
+
+
+LAYERS = model_of(
+    "(float[2048, 512] x) => (float[] y)",
+    "a = Exp(x)  b = Hardmax(a)  c = Exp(b)  d = Hardmax(c)  y = ReduceMax(d)",
+)
+
+
+def test_strategy_and_cores_reach_every_kernel():
+    exact, tuned = (tiling.plan_model(LAYERS, strategy=name, cores=7) for name in ("exact", "tuned"))
+    assert {(k.plan.strategy, k.plan.block_dim <= 7) for k in tuned.kernels} == {("tuned", True)}
+    assert {k.plan.block_dim for k in exact.kernels} == {7}
+    assert tiling.estimate(tuned).time_us <= tiling.estimate(exact).time_us
+    assert (tuned.to_dict()["strategy"], tuned.to_dict()["cores"]) == ("tuned", 7)
+
+
+@pytest.mark.parametrize("l2", ["cold", "warm"])
+def test_a_models_estimate_is_the_sum_over_its_kernels(l2):
+    planned = tiling.plan_model(LAYERS)
+    total, each = tiling.estimate(planned, l2), [tiling.estimate(k.plan, l2) for k in planned.kernels]
+    assert total.time_us == pytest.approx(sum(one.time_us for one in each))
+    assert total.work["bytes_in"] == sum(one.work["bytes_in"] for one in each)
+    assert [(row["name"], row["indices"]) for row in total.kernels] == [
+        ("Exp_0", (0, 1)),
+        ("ReduceMax_4", (2,)),
+    ]
+    assert (total.skipped, "2 skipped nodes" in total.note) == (2, True)
+    assert json.loads(json.dumps(total.to_dict()))["kernels"][0]["launches"] == 2
+    assert (
+        tiling.estimate(tiling.plan_model(model_of("(float[2] x) => (float[] y)", "y = Flatten(x)"))).time_us
+        == 0
+    )
+
+
+def test_tensors_can_be_looked_up():
+    planned = tiling.plan_model(LAYERS)
+    assert planned.tensor("b") == planned.tensors["b"] == ((2048, 512), "float32")
+    assert planned.to_dict()["tensors"]["y"] == {"shape": [1, 1], "dtype": "float32", "source": "step"}
+    with pytest.raises(TilingError, match="has no tensor 'z'"):
+        planned.tensor("z")

@@ -120,10 +120,11 @@ def test_without_onnx_the_message_names_the_extra():
 
 
 def test_the_table_and_its_totals(path):
-    status, output, error = run("model --dim batch=2", path)
+    status, output, error = run("model --dim batch=2 --estimate", path)
     assert (status, error) == (0, "planning: 6 of 6 nodes\n")
-    assert any(row.startswith("0 Add Relu float32[2, 64] 1 ") for row in rows(output))
-    assert {"planned 3 in 2 kernels, with 2 distinct plans", "skipped 1 1 MatMul"} <= set(rows(output))
+    assert any(row.startswith("0 Add Relu Reshape Softmax float32[8, 16] 1 ") for row in rows(output))
+    assert {"planned 4 in 1 kernel, with 1 distinct plan", "skipped 1 1 MatMul"} <= set(rows(output))
+    assert f"{tiling.estimate(tiling.plan_model(path, dims={'batch': 2})).time_us:.1f} us (" in output
 
 
 def test_json_is_the_python_result(path):
@@ -151,18 +152,18 @@ def test_the_bundle_and_its_manifest(path, tmp_path):
     model, folder, odd = small(), tmp_path / "out", "*/ [red]\x1b[2J\n#error odd"
     model.graph.node[3].name = odd
     onnx.save(model, path)
-    status, output, _ = run("model --dim batch=2 --units 2 -o", folder, path)
+    status, output, _ = run("model --dim batch=2 --no-fuse --units 2 -o", folder, path)
     assert (status, "\x1b" in output, "[red]" in output) == (0, False, True)
     manifest = json.loads((folder / "manifest.json").read_text())
     assert (manifest["format_version"], len(manifest["units"])) == (2, 2)
-    assert [row["nodes"] for row in manifest["kernels"]] == [["Add_2", odd], ["Softmax_5"]]
-    assert [step["kind"] for step in manifest["steps"]] == ["skipped", "kernel", "view", "kernel"]
-    assert manifest["kernels"][1]["inputs"] == [{"name": "v", "shape": [8, 16], "dtype": "float32"}]
+    assert [row["nodes"] for row in manifest["kernels"]] == [["Add_2"], [odd], ["Softmax_5"]]
+    assert [step["kind"] for step in manifest["steps"]] == ["skipped", "kernel", "kernel", "view", "kernel"]
+    assert manifest["kernels"][2]["inputs"] == [{"name": "v", "shape": [8, 16], "dtype": "float32"}]
     sources = {name: tensor["source"] for name, tensor in manifest["tensors"].items()}
-    assert sources == {"x": "input", "w": "initializer", "n": "folded"} | dict.fromkeys("mrvy", "step")
-    for row, kernel in zip(
-        manifest["kernels"], tiling.plan_model(path, dims={"batch": 2}).kernels, strict=True
-    ):
+    assert sources == {"x": "input", "w": "initializer", "n": "folded"} | dict.fromkeys("marvy", "step")
+    planned = tiling.plan_model(path, dims={"batch": 2}, fuse=False)
+    assert tiling.generate(planned, units=2)["manifest.json"] == (folder / "manifest.json").read_text()
+    for row, kernel in zip(manifest["kernels"], planned.kernels, strict=True):
         text = (folder / row["unit"]).read_text()
         assert (row["kernel"] in text, "odd" in text) == (True, False)
         assert row["tiling_data"] == kernel.plan.tiling_data.hex()

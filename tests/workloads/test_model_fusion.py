@@ -123,11 +123,11 @@ def test_layers_share_their_plans():
     assert five["distinct_plans"] == two["distinct_plans"] < two["kernels"]
 
 
-@pytest.mark.parametrize(("planes", "kernels"), [(2, 1), (4096, 2)])
-def test_a_broadcast_value_is_computed_again_only_if_that_pays(planes, kernels):
-    """A tile holds part of one plane, so a fused kernel works the whole chain out for every plane."""
+@pytest.mark.parametrize(("columns", "kernels"), [(256, 1), (2**20, 2)])
+def test_a_broadcast_value_is_computed_again_only_if_that_pays(columns, kernels):
+    """A tile holds part of one long row, so a fused kernel would work the chain out for every row."""
     body = " ".join(f"v{i + 1} = Erf(v{i})" for i in range(4)) + " y = Mul(x, v4)"
-    model = model_of(f"(float[{planes}, 32, 1024] x, float[32, 1024] v0) => (float[] y)", body)
+    model = model_of(f"(float[16, {columns}] x, float[{columns}] v0) => (float[] y)", body)
     planned, apart = (tiling.plan_model(model, fuse=fuse) for fuse in (True, False))
     assert len(planned.kernels) == kernels
     assert tiling.estimate(planned).time_us < tiling.estimate(apart).time_us
