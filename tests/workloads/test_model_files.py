@@ -122,8 +122,8 @@ def test_without_onnx_the_message_names_the_extra():
 def test_the_table_and_its_totals(path):
     status, output, error = run("model --dim batch=2 --estimate", path)
     assert (status, error) == (0, "planning: 6 of 6 nodes\n")
-    assert any(row.startswith("0 Add Relu Reshape Softmax float32[8, 16] 1 ") for row in rows(output))
-    assert {"planned 4 in 1 kernel, with 1 distinct plan", "skipped 1 1 MatMul"} <= set(rows(output))
+    assert any(row.startswith("1 Relu Reshape Softmax float32[8, 16] 1 ") for row in rows(output))
+    assert {"planned 4 in 2 kernels, with 2 distinct plans", "skipped 1 1 MatMul"} <= set(rows(output))
     assert f"{tiling.estimate(tiling.plan_model(path, dims={'batch': 2})).time_us:.1f} us (" in output
 
 

@@ -71,8 +71,8 @@ def test_embeddings_with_their_norm():
     ids, mask = np.array([[4, 0, 2], [1, 1, 3]], np.int32), np.array([[1, 1, 1], [1, 0, 0]], np.int32)
     body = "y, n = com.microsoft.EmbedLayerNormalization(ids, , w, p, , g, b, mask)"
     signature = "(int32[2, 3] ids, int32[2, 3] mask) => (float[] y, int32[] n)"
-    model = microsoft(signature, body, w=W, p=-W[::-1], g=G, b=B)
-    expected = [standard(W[ids] - W[::-1][:3], 0) * G + B, np.array([3, 1], np.int32)]
+    model = microsoft(signature, body, w=W, p=W[::-1] / 2, g=G, b=B)
+    expected = [standard(W[ids] + W[::-1][:3] / 2, 0) * G + B, np.array([3, 1], np.int32)]
     assert not run(model, {"ids": ids, "mask": mask}, expected).skipped
 
 
@@ -132,7 +132,7 @@ def test_the_node_that_first_lost_a_shape_is_named():
         assert "--dim width=1" in reasons(planned)[node]
     with pytest.raises(tiling.TilingError, match="first lost at node 'Thing_1'"):
         planned.tensor("c")
-    assert set(planned.tensors) == {"x", "r"}
+    assert {"a", "b", "c"}.isdisjoint(planned.tensors)
 
 
 @pytest.mark.parametrize(

@@ -51,7 +51,7 @@ class _Fusion:
         return len(places) <= GROUP_NODES and moves <= GROUP_MOVES
 
     def _broadcasts(self, place: int, names: Collection[str]) -> bool:
-        """Whether a kernel reads an element of these tensors many times. Fused, it may compute it as often."""
+        """Whether a kernel reads an element of these tensors many times. Fused, it may redo the work."""
         kernel, holder = self.kernels[place], self.readers.storage.holder
         read = (
             spec

@@ -68,8 +68,8 @@ class Body:
 
 def by_schema(body: Body) -> None:
     """ONNX defines many of its operators as functions of others."""
-    node, values = body.node, body.values
-    model = alone(node, values.source.proto, values.types, node.opset)
+    node, values, opset = body.node, body.values, function_opset(body.node)
+    model = alone(node, values.source.proto, values.types, opset)
     model.graph.output.extend(onnx.ValueInfoProto(name=name, type=values.types[name]) for name in node.writes)
     try:
         model = onnx.inliner.inline_selected_functions(model, [("", node.op)], inline_schema_functions=True)
@@ -81,11 +81,13 @@ def by_schema(body: Body) -> None:
             raise Refusal(f"there is no operator for {node.op}")
         names |= {name: body.name() for name in proto.output if name not in names}
         proto.input[:], proto.output[:] = ([names[n] for n in side] for side in (proto.input, proto.output))
-        body.add(proto, node.opset)
+        body.add(proto, opset)
 
 
-def has_function(node: Node) -> bool:
+def function_opset(node: Node) -> int:
+    """The first opset, from the node's own on, in which ONNX has a function for its operator; else 0."""
     if node.domain or not onnx.defs.has(node.op):
-        return False
+        return 0
     schema = onnx.defs.get_schema(node.op, node.opset)
-    return bool(schema.has_function or schema.has_context_dependent_function)  # type: ignore[attr-defined]
+    versions = schema.function_opset_versions + schema.context_dependent_function_opset_versions
+    return max(node.opset, min(versions)) if versions else 0

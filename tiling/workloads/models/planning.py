@@ -14,7 +14,7 @@ from tiling.workloads.models import fusion
 from tiling.workloads.models.definitions import DEFINITIONS, first_output_shape
 from tiling.workloads.models.loading import Source
 from tiling.workloads.models.nodes import Node, Refusal, nodes_of, subgraphs
-from tiling.workloads.models.parts import Body, by_schema, has_function
+from tiling.workloads.models.parts import Body, by_schema, function_opset
 from tiling.workloads.models.planners import Planner
 from tiling.workloads.models.requests import has_operator, is_training, operator_of, request_of
 from tiling.workloads.models.results import Folded, Kernel, ModelPlan, Progress, Skipped, Step, View
@@ -77,10 +77,8 @@ class _Placer:
                 return [Folded(node.name, node.listed_op, node.writes)]
             if view := view_of(node, self.values, self.read, self.results):
                 return [view]
-            if define := DEFINITIONS.get(node.op) or (
-                not has_operator(node) and has_function(node) and by_schema
-            ):
-                return self._by_parts(node, define)
+            if node.op in DEFINITIONS or (not has_operator(node) and function_opset(node)):
+                return self._by_parts(node, DEFINITIONS.get(node.op, by_schema))
             return [_kernel(node, self.planner)]
         except Refusal as refusal:
             if node.writes and (shape := first_output_shape(node, self.values)):
@@ -194,7 +192,7 @@ def _kernel(node: Node, planner: Planner) -> Kernel:
 
 def _without_repeats(steps: Sequence[Step], results: Collection[str]) -> Iterator[Step]:
     """A kernel that repeats an earlier one becomes a view of that one's output."""
-    storage, done = Storage(), dict[tuple[int | str, ...], str]()
+    storage, done = Storage(), dict[object, str]()
     for step in steps:
         if isinstance(step, Kernel) and step.inputs and len(step.outputs) == 1:
             (name,), work = step.outputs, (id(step.plan), *map(storage.holder, step.inputs))
@@ -205,7 +203,7 @@ def _without_repeats(steps: Sequence[Step], results: Collection[str]) -> Iterato
 
 
 def _listed_once(steps: Sequence[Step]) -> Iterator[Step]:
-    """A node of several parts is listed by the first kernel with one of them, and by any that has no other."""
+    """A node of several parts is listed by the first kernel with one, and by any that has nothing else."""
     listed: set[str] = set()
     for step in steps:
         if isinstance(step, Kernel):

@@ -17,7 +17,7 @@ def step_reads(step: Step, values: Values) -> list[str]:
 
 
 class Readers:
-    """The places of the steps that read each tensor, also through views. A graph output is read at the end."""
+    """The places of the steps that read each tensor, also through views. Graph outputs are read last."""
 
     def __init__(self, steps: Sequence[Step], results: Collection[str], values: Values) -> None:
         self.storage, self.end = Storage(steps), len(steps)
