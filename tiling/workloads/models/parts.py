@@ -89,5 +89,6 @@ def function_opset(node: Node) -> int:
     if node.domain or not onnx.defs.has(node.op):
         return 0
     schema = onnx.defs.get_schema(node.op, node.opset)
-    versions = schema.function_opset_versions + schema.context_dependent_function_opset_versions
+    versions: list[int] = schema.function_opset_versions  # type: ignore[attr-defined]
+    versions += schema.context_dependent_function_opset_versions  # type: ignore[attr-defined]
     return max(node.opset, min(versions)) if versions else 0
