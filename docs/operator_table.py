@@ -24,12 +24,14 @@ REQUIRED = {
     "pads": [0, 8, 0, 8],
 }
 OPTIONAL = {
+    "matmul": {"transB": 1},
     "split": {"num_outputs": 2},
     "dropout": {"training_mode": True},
     "pow": {"exponent": 2},
     "expand": {"shape": [2, 1, 1]},
 }
 FAMILIES = {
+    "operators/matmul.md": "matmul",
     "planning.md": "real custom",
     "operators/concat-split.md": "concat split",
     "operators/gather.md": "gather",
@@ -68,7 +70,8 @@ def row(op, structs):
         with suppress(tiling.TilingError):
             plan = tiling.plan(op.name, SHAPES.get(op.name, SHAPE), dtype, attrs=attrs)
             keys[-1] = str(plan.tiling_key)
-            used[", ".join(f"`{field.name}`" for field in plan.struct.fields)] = plan.struct.name
+            listed = ", ".join(f"`{field.name}`" for field in plan.struct.fields)
+            used["the vendor's" if plan.cube else listed] = plan.struct.name
     assert used, f"{op.name} needs sample attributes here"
     fields = [f"as `{structs[own]}`" if own in structs else f"`{name}`: {own}" for own, name in used.items()]
     structs |= {own: op.name for own in used if own not in structs}

@@ -67,6 +67,7 @@ class Variant(ABC):
     host: Any = None  # the host function that chose it, if it was traced
     title = ""  # sets it apart from the host function's other kernels, such as "row in UB"
     workspace: Scalar = 0  # the kernel's own part, in bytes, over the fields
+    cores_field = ""  # a field that holds the number of blocks, so that a launch follows it
     has_timings = False  # whether the estimate was fitted to published timings of kernels of this kind
 
     @property
@@ -81,6 +82,10 @@ class Variant(ABC):
             *launch_findings(plan.block_dim, plan.platform),
             *inspector.findings(plan.values, plan.block_dim),
         ]
+
+    def launch_findings(self, plan: Plan, fields: Mapping[str, int], block_dim: int) -> list[Finding]:
+        """What is wrong with a launch that a simulation cannot see by running it."""
+        return list(launch_findings(block_dim, plan.platform))
 
     @cached_property
     def _inspectors(self) -> dict[Platform, Inspector]:
@@ -99,6 +104,9 @@ class Variant(ABC):
 
     def schedule(self, plan: Plan) -> dict[str, Any] | None:
         """For a plan that is not flat: its axes and their tiles, and what a big and a small core do."""
+        return None
+
+    def cube(self, plan: Plan) -> dict[str, object] | None:
         return None
 
     def plainly_sound(self, plan: Plan) -> bool:
@@ -237,6 +245,11 @@ class Plan:
         return self._variant.ub(self)
 
     @property
+    def cube(self) -> dict[str, object] | None:
+        """For a matrix product: the cores' grid over the result, and the budgets of L1 and each L0."""
+        return self._variant.cube(self)
+
+    @property
     def findings(self) -> list[Finding]:
         if self._findings is None:
             self._findings = self._variant.findings(self)
@@ -294,6 +307,7 @@ class Plan:
             **({"schedule": schedule} if (schedule := self._variant.schedule(self)) else {}),
             "coverage": self.coverage,
             "ub": self.ub,
+            **({"cube": cube} if (cube := self.cube) else {}),
             "findings": [finding.to_dict() for finding in self.findings],
             "ok": self.ok,
         }

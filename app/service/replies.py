@@ -135,6 +135,26 @@ class Buffer(Reply):
     bytes: int = Field(description="Of one buffer.")
 
 
+class CubeMemory(Reply):
+    memory: str = Field(description="L1, L0A, L0B, L0C or bias table.")
+    capacity: int
+    used: int
+    buffers: list[Buffer]
+
+
+class Cube(Reply):
+    """How a matrix product is cut. Core i has the piece in row i % grid[0] and column i / grid[0]."""
+
+    result: list[int] = Field(description="The rows and columns of one result.")
+    batches: int
+    cores: int
+    groups: int = Field(description="The results that are worked on at a time, each by a grid of cores.")
+    grid: list[int] = Field(description="The pieces along M and along N.")
+    piece: list[int]
+    block: list[int] = Field(description="baseM, baseN and baseK.")
+    budget: list[CubeMemory]
+
+
 class PlanReply(Reply):
     format_version: int
     op: str
@@ -153,6 +173,7 @@ class PlanReply(Reply):
     schedule: Schedule | None = None
     coverage: Coverage
     ub: list[Buffer]
+    cube: Cube | None = None
     findings: list[Finding]
     ok: Ok
 

@@ -108,7 +108,7 @@ def test_mixed_floats_are_widened_and_a_bias_follows_its_format(write):
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        (("mat_mul", (S, S), F, {}), "'mat_mul' is not among the operators"),
+        (("conv2d", (S, S), F, {}), "'conv2d' is not among the operators"),
         (
             ("abs", (S,), F, {}, ((2, 12),), F),
             "records the output float32[2, 12], but the plan gives float32[2, 3, 4]",

@@ -13,7 +13,7 @@ from tiling.codegen.statements import Declaration, Lines, Statements, Variable, 
 from tiling.codegen.vectors import Routine, routines
 from tiling.core import dtypes
 from tiling.core.dtypes import FLOAT64, DType
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 from tiling.core.shapes import TensorSpec
 from tiling.kernel import hardware
 from tiling.kernel import program as ir
@@ -47,6 +47,8 @@ def print_function(plan: Plan) -> Function:
         fault = f"{errors[0].code}: {errors[0].message.splitlines()[0]}"
         raise TilingError("target", f'"c" needs a sound plan, and this one has the error {fault}')
     check_chip(plan.variant.program, plan.platform, plan.op, padded=False)
+    if any(isinstance(each, ir.MatMul) for each in plan.variant.program.statements()):
+        raise Unsupported("op", "no source is generated for matmul")
     return _Printer(plan).function()
 
 

@@ -12,7 +12,7 @@ from tiling.codegen.names import ASCENDC, tag, unused_name
 from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 from tiling.kernel import hardware, repeats
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
@@ -75,6 +75,8 @@ class KernelClass:
 
 def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
     check_chip(program, platform, "this kernel", padded=False)
+    if any(isinstance(each, ir.MatMul) for each in program.statements()):
+        raise Unsupported("op", "no source is generated for matmul")
     if len(program.phases) > 1 and platform.arch not in hardware.SPLIT_CORES:
         raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
     return _Printer(with_barriers(program, platform.arch), platform).kernel()

@@ -5,15 +5,23 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from platform_profiles import Platform
 from tiling.core.errors import TilingError, choice, known_keywords, show
 from tiling.core.findings import plural
 from tiling.core.frozen import FrozenDict, thaw
+from tiling.core.integers import INTS
 from tiling.cost.calibration import GROUPS, Calibration, calibrations, group_for
+from tiling.cost.cube import total_work
 from tiling.cost.model import Launched, pipe_times, price
 from tiling.cost.work import Tally, Work, tally, total
+from tiling.cube import rates
+from tiling.cube.cycles import cycles
+from tiling.cube.product import Cut, Product
+from tiling.ops.matmul import CubeVariant
 from tiling.plans import Plan, Workload
 
 COSTLIEST_LINES = 10
+FEWEST_TIMES = 20
 UNCALIBRATED_FACTOR = 3  # widens the range on both sides; a guess, since there is no error to measure
 
 
@@ -51,11 +59,33 @@ def estimate(plan: Plan | Workload, l2: str | None = "cold") -> Estimate:
     l2 = "cold" if l2 is None else choice(l2, "l2", ("cold", "warm"))
     if isinstance(plan, Workload):
         return _total(plan, l2)
+    if isinstance(plan.variant, CubeVariant):
+        return estimate_cut(plan.variant.product(plan), Cut.of(plan.values), plan.platform, l2)
     return estimate_with(calibrations()[group_for(plan.platform)], plan, l2)
 
 
 def estimate_with(calibration: Calibration, plan: Plan, l2: str) -> Estimate:
     return _estimate(calibration, Launched.of(plan), tally(plan), l2, plan.variant.has_timings)
+
+
+def estimate_cut(
+    product: Product, cut: Cut, platform: Platform, l2: str = "cold", mdl: bool = True
+) -> Estimate:
+    """Of a matrix product, by the cost with which its host function chooses."""
+    group = rates.GROUPS[platform.arch]
+    fit, speeds = rates.calibrations()[group], rates.Rates.of(platform, product.form.dtype)
+    spent = cycles(INTS, product, cut, speeds, mdl, l2 == "warm")
+    parts = {name: count / speeds.mhz for name, count in spent._asdict().items()}
+    time_us, is_calibrated = parts.pop("total"), platform.family in GROUPS and fit.rows >= FEWEST_TIMES
+    note = f"fitted to {fit.rows} published times of products on {group} chips"
+    if is_calibrated:
+        note += f": median error {fit.median_error:.0%}, and 9 in 10 lie in the range"
+    else:
+        note = f"uncalibrated: {note}, which are too few to measure an error by; the range is a guess"
+    wider = 1 if is_calibrated else UNCALIBRATED_FACTOR
+    low_us, high_us = time_us * fit.low / wider, time_us * fit.high * wider
+    bound, work = max(parts, key=parts.__getitem__), FrozenDict(total_work(product, cut, mdl))
+    return Estimate(time_us, low_us, high_us, bound, is_calibrated, note, l2, FrozenDict(parts), work)
 
 
 def estimate_launch(

@@ -28,7 +28,10 @@ class Trial(NamedTuple):
 
 def tune(operator: Operator, settings: Settings, inputs: Tensors) -> Plan:
     """The result's settings hold the pins that won, so its generated host code splits as it does."""
-    search = _Search(operator, settings._replace(strategy="exact"), inputs)
+    settings = settings._replace(strategy="exact")
+    if operator.is_tuned:
+        return as_tuned(operator.plan(settings, inputs))
+    search = _Search(operator, settings, inputs)
     exact, start = search.exact, None
     search.cores(exact)
     search.tiles(exact)

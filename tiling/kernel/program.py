@@ -218,7 +218,24 @@ class Require:
     text: str
 
 
-Statement = Require | Let | For | If | Stage | QueueOp | Copy | Call | GetValue | SetValue | Sync
+@dataclass(frozen=True)
+class MatMul:
+    """One IterateAll of the vendor's Matmul object: `rows` x `columns` of C = A B + bias, all in GM.
+
+    The object takes K, the pitches and its blocks from the TCubeTiling with which the struct starts.
+    """
+
+    c: Ref
+    a: Ref
+    b: Ref
+    bias: Ref | None
+    rows: Scalar
+    columns: Scalar
+    trans_a: bool
+    trans_b: bool
+
+
+Statement = Require | Let | For | If | Stage | QueueOp | Copy | Call | GetValue | SetValue | Sync | MatMul
 Block = tuple[Statement, ...]
 
 

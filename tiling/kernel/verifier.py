@@ -12,6 +12,7 @@ from tiling.kernel import program as ir
 from tiling.kernel import repeats
 from tiling.kernel.expr import CORE, CORES, OPERATORS, Expr, Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, Instruction
+from tiling.structs.cube import CUBE_FIELDS
 from tiling.structs.layout import SCALAR_BYTES
 
 _ROUND_MODES = ("NONE", "RINT", "FLOOR", "CEIL", "ROUND", "TRUNC", "ODD")
@@ -114,6 +115,8 @@ class _Verifier:
                     self.call(statement)
                 case ir.Copy():
                     self.copy(statement)
+                case ir.MatMul():
+                    self.matmul(statement)
                 case ir.Let(name, value, ctype, declares):
                     self.scalars(f"the value of {name}", (value,))
                     _require(ctype in SCALAR_BYTES, f"{name} has the unknown type {ctype}")
@@ -163,6 +166,16 @@ class _Verifier:
         self.in_ub(name, ub)
         values = gm.offset, gm.part, copy.count, copy.rows, copy.gm_gap, copy.ub_gap, copy.left, copy.right
         self.scalars(name, values if copy.fill is None else (*values, copy.fill))
+
+    def matmul(self, call: ir.MatMul) -> None:
+        _require(
+            tuple(self.fields)[: len(CUBE_FIELDS)] == CUBE_FIELDS, "the struct starts with no TCubeTiling"
+        )
+        _require(call.a.dtype == call.b.dtype, f"Matmul joins {call.a.dtype} and {call.b.dtype}")
+        for ref in filter(None, (call.c, call.a, call.b, call.bias)):
+            _require(self.tensors.get(ref.base.name) == ref.base, f"{ref.base.name} is no tensor in GM")
+            self.scalars("Matmul", (ref.offset,))
+        self.scalars("Matmul", (call.rows, call.columns))
 
     def call(self, call: ir.Call) -> None:
         name = call.name

@@ -5,7 +5,19 @@ from typing import Any
 
 from tiling.core.attrs import fold_name
 from tiling.core.errors import TilingError, nearest, show
-from tiling.ops import custom, elementwise, fused, layers, movement, random, real, reductions, topk, views
+from tiling.ops import (
+    custom,
+    elementwise,
+    fused,
+    layers,
+    matmul,
+    movement,
+    random,
+    real,
+    reductions,
+    topk,
+    views,
+)
 from tiling.ops.operator import Operator
 
 __all__ = ["Operator", "describe", "get", "names"]
@@ -23,6 +35,7 @@ _OPERATORS = {
         *layers.OPERATORS,
         *topk.OPERATORS,
         *random.OPERATORS,
+        matmul.OPERATOR,
     )
 }
 

@@ -35,6 +35,7 @@ class Operator:
     convention: Callable[[Settings, TensorSpec, Mapping[str, Any]], Convention] | None = None
     # The host function of a generated project, if `plan` is not traced from one.
     write_host: Callable[["Host"], None] | None = None
+    is_tuned: bool = False  # its host function chooses by the estimate itself, so `tuned` has nothing to add
 
     def resolve_attrs(self, given: Mapping[str, Any]) -> FrozenDict:
         return resolve_attrs(self.name, self.attrs, given)

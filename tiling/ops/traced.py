@@ -15,7 +15,7 @@ from tiling.ops.operator import Tensors
 from tiling.plans import Plan, Settings, Variant
 
 # What a host function learns from the platform.
-CORES, UB_BYTES = var("cores"), var("ubBytes")
+CORES, UB_BYTES, CUBE_CORES = var("cores"), var("ubBytes"), var("cubeCores")
 TRACES = 8  # for one pattern. They differ in what they assume of derived sizes, such as a slice's length.
 
 
@@ -41,6 +41,7 @@ class Host:
         self.sizes = Sizes([tensor.shape for tensor in inputs])
         self.sizes.symbol(CORES.args[0], settings.core_limit)
         self.sizes.symbol(UB_BYTES.args[0], settings.platform.ub_bytes)
+        self.sizes.symbol(CUBE_CORES.args[0], settings.platform.cube_cores or 0)
         self.outputs: list[tuple[Dims, DType]] = []
         self.candidates: list[Candidate] = []
         # The rest is for a generated project.
@@ -66,6 +67,7 @@ class Host:
         """From the settings, the inputs and the cores to the plan. None if it assumed what does not hold."""
         function = Function("settings, inputs, cores")
         function.line(f"{UB_BYTES.args[0]} = {self.settings.platform.ub_bytes}")
+        function.line(f"{CUBE_CORES.args[0]} = {self.settings.platform.cube_cores}")
         for i, dims in enumerate(self.sizes.inputs):
             if any(isinstance(size, Expr) for size in dims):
                 names = (function.name(size) if isinstance(size, Expr) else "_" for size in dims)

@@ -14,7 +14,6 @@ from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import thaw
 from tiling.core.shapes import TensorSpec, tensors_of
 from tiling.cost import Estimate, estimate
-from tiling.flat.rules import launch_findings
 from tiling.kernel import hardware
 from tiling.ops.refusals import check_chip
 from tiling.ops.user_struct import own_fields
@@ -121,7 +120,7 @@ def simulate(
         arrays = data.given_arrays(inputs, input_specs, "inputs")
     wanted = None if expected is None else data.given_arrays(expected, output_specs, "expected")
 
-    findings += launch_findings(block_dim, plan.platform)
+    findings += plan.variant.launch_findings(plan, values, block_dim)
     struct = plan.struct if source is not None else plan.variant.program.struct
     launch = Launch(
         plan.platform,
@@ -195,7 +194,8 @@ def _overridden(plan: Plan, overrides: Mapping[str, Any]) -> tuple[int, dict[str
                 findings.append(Finding("int_overflow", "error", text, name))
         if name in values:
             values[name] = value
-    return number(overrides.get("block_dim", plan.block_dim), "block_dim"), values, findings
+    block_dim = overrides.get("block_dim", values.get(plan.variant.cores_field, plan.block_dim))
+    return number(block_dim, "block_dim"), values, findings
 
 
 def _mismatches(

@@ -20,6 +20,7 @@ from tiling.simulator.faults import Faults
 from tiling.simulator.launch import POISON, Launch, Outcome
 from tiling.simulator.numpy.calls import compile_call
 from tiling.simulator.numpy.copies import compile_copy
+from tiling.simulator.numpy.cube import compile_matmul
 from tiling.simulator.numpy.machine import PIPES, Core, Counts, Halt, fresh_ub
 from tiling.simulator.numpy.queues import compile_queue_op
 from tiling.simulator.numpy.replays import replaying, stretches
@@ -156,6 +157,8 @@ class _Run:
                 return compile_copy(statement, self.tensors[tensor], platform, self.log)
             case ir.Call():
                 return compile_call(statement, platform)
+            case ir.MatMul():
+                return compile_matmul(statement, self.tensors, self.log, self._check_time)
             case ir.GetValue() | ir.SetValue():
                 return _scalar_access(statement)
         return lambda core: None  # an event of the scalar unit
@@ -180,14 +183,17 @@ class _Run:
                     core.loop = core.scope[loop.name]
                 if core.trace is not None:
                     self._trace_loop(core, loop.name)
-                if time.monotonic() > self.deadline:
-                    reason = f"the simulation was stopped after {self.launch.time_limit:g} s"
-                    raise TilingError("time_limit", f"{reason}; use a smaller shape or a larger tile")
+                self._check_time()
                 body(core)
             if outermost:
                 core.loop = None
 
         return run
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            reason = f"the simulation was stopped after {self.launch.time_limit:g} s"
+            raise TilingError("time_limit", f"{reason}; use a smaller shape or a larger tile")
 
     def _trace_loop(self, core: Core, name: str) -> None:
         if len(self.trace) < TRACE_LINES:
