@@ -75,6 +75,13 @@ def _extreme(reduce: Callable[..., Array], sign: int, x: Array, axes: Axes) -> A
     return reduce(x, axes, keepdims=True, **({} if x.size else {"initial": far}))
 
 
+def _cumsum(x: Array, axis: int, exclusive: int, reverse: int) -> Array:
+    terms = np.moveaxis(x, axis, 0)[:: -1 if reverse else 1]
+    if exclusive:
+        terms = np.concatenate([np.zeros_like(terms[:1]), terms[:-1]])
+    return np.moveaxis(np.cumsum(terms, 0)[:: -1 if reverse else 1], 0, axis)
+
+
 # Each with the relative and absolute error of one step in float32.
 _EXACT, _ROUNDED, _APPROXIMATED = (0.0, 0.0), (ULPS / 2, 0.0), (2 * ULPS, TINY)
 _POINTWISE: dict[str, tuple[Callable[..., Array], tuple[float, float]]] = {
@@ -112,6 +119,7 @@ ARRAYS = SimpleNamespace(
     cos=np.cos,
     count=lambda x, axes: float(math.prod(x.shape[axis] for axis in axes)),
     reduce_sum=lambda x, axes: np.sum(x, axes, keepdims=True),
+    cumsum=_cumsum,
     reduce_max=partial(_extreme, np.max, 1),
     reduce_min=partial(_extreme, np.min, -1),
     rearrange=lambda how, *xs: how(np, *xs),
@@ -245,12 +253,12 @@ def _sine_interval(function: Callable[[Array], Array], x: Any) -> Interval:
     return Interval(np.where(never, np.nan, low), np.where(never, np.nan, high), x.nan | np.isinf(size))
 
 
-def _sum_interval(x: Interval, axes: Axes) -> Interval:
-    total = x.each(lambda end: np.sum(end, axes, keepdims=True))
+def _sum_interval(x: Interval, summed: Callable[[Array], Array]) -> Interval:
+    total = x.each(summed)
     if x.low.dtype.kind == "i":
         return Interval(total.low, total.high, total.nan > 0)
     sizes = np.fmax(abs(x.low), abs(x.high))
-    size = np.sum(sizes, axes, keepdims=True, where=np.isfinite(sizes))
+    size = summed(np.where(np.isfinite(sizes), sizes, 0))
     nan = (total.nan > 0) | np.isnan(total.low) | np.isnan(total.high)
     # Whether a sum this large overflows on its way depends on the order of its terms.
     overflows = size > LARGEST
@@ -273,7 +281,8 @@ INTERVALS = SimpleNamespace(
     sin=partial(_sine_interval, np.sin),
     cos=partial(_sine_interval, np.cos),
     count=lambda x, axes: ARRAYS.count(x.low, axes),
-    reduce_sum=_sum_interval,
+    reduce_sum=lambda x, axes: _sum_interval(x, partial(ARRAYS.reduce_sum, axes=axes)),
+    cumsum=lambda x, **attrs: _sum_interval(x, partial(_cumsum, **attrs)),
     reduce_max=partial(_extreme_interval, ARRAYS.reduce_max),
     reduce_min=partial(_extreme_interval, ARRAYS.reduce_min),
     rearrange=lambda how, *xs: Interval(

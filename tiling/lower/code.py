@@ -250,7 +250,7 @@ class TileCode(Integers):
             if dst != src:
                 k.call("Or", *(ref.view(UINT16) for ref in (dst, src, src)), count=2 * tile.lanes(x.layout))
             repeats.fold_rows(k, instruction, dst, planes, rows, tile.pitch)
-            self._prepared = None
+            self.forget_calls()
 
         def first_rows(dst: Ref, src: Ref) -> None:
             result, source = (
@@ -264,6 +264,10 @@ class TileCode(Integers):
 
         folded = self.record("FoldRows", x.dtype, (x,), x.layout, instruction, action=fold)
         return self.record("FirstRows", x.dtype, (folded,), layout, action=first_rows)
+
+    def scratch(self, x: Value) -> Value:
+        """Room as large as `x`, which the one step that takes it may overwrite."""
+        return self.record("Scratch", x.dtype, (x,), x.layout, action=lambda dst, src: None)
 
     # Emitting
 
@@ -318,8 +322,12 @@ class TileCode(Integers):
         results: Sequence[tuple[Value, Source | None]],
         given: Mapping[Value, Source | None],
     ) -> None:
-        self._prepared = None
+        self.forget_calls()
         super().emit_all(temporaries, results, given)
+
+    def forget_calls(self) -> None:
+        """After other code has declared the variables of its own row calls."""
+        self._prepared = None
 
     def _calls(self, operands: Sequence[Rows], rows: Scalar, columns: Scalar) -> RowCalls:
         if not self._prepared or self._prepared.shape != RowCalls.shape_of(operands, rows, columns):

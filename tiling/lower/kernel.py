@@ -75,14 +75,14 @@ def _context(request: Request, loops: Loops, method: Method, batches: bool) -> C
         k.tensor(name, "output", word(dtype)) for name, dtype in zip(names, request.outputs, strict=True)
     ]
     tile = TileShape(axes, limits, flat)
-    return Context(k, loops, request.sizes, tile, fields, inputs, outputs, transposes=not request.frugal)
+    return Context(k, loops, request.sizes, tile, fields, inputs, outputs, not request.frugal, method.streams)
 
 
 def _lowered(request: Request, context: Context, method: Method, buffering: int) -> Lowered:
     loops, fields, tile = context.loops, context.fields, context.tile
     for role in () if tile.flat else (PLANE, ROW, COLUMN):
         context.axis(loops.sweeps[0].sizes, role)  # so that these fields come first in the struct
-    writer = StreamedNest if method in (Method.STREAMED, Method.ACROSS_CORES) else ResidentNest
+    writer = StreamedNest if method.streams else ResidentNest
     nests = [writer(context, nest, method, number) for number, nest in enumerate(loops.nests)]
     passes = [each for nest in nests for each in nest.passes]
     _align(tile, passes, request.frugal)

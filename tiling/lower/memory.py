@@ -28,4 +28,6 @@ def allocate(context: Context, passes: Sequence[Pass], buffering: int) -> Memory
         in_batches = reduction.op == "reduce_sum" and dtype.is_float
         totals[reduction] = total
         running[reduction] = temporaries.new("batchSum", size, dtype) if in_batches else total
-    return Memory(*queues, bound, temporaries, totals, running)
+    starts = dict.fromkeys(start for each in passes for _, start in each.carries)
+    carried = {start: temporaries.new("carry", size, accumulated(start.dtype)) for start in starts}
+    return Memory(*queues, bound, temporaries, totals, running, carried)

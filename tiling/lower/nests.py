@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import reduce
+from itertools import groupby
 from operator import or_
 from typing import NamedTuple
 
@@ -145,14 +146,15 @@ class StreamedNest(NestWriter):
             self.partial_results = self.k.tensor("workspace", "workspace", UINT32)
         self.phases: list[list[_Run]] = [[]]  # a SyncAll stands between two
         finished: list[Formula] = []
-        for level in dict.fromkeys(sweep.level for sweep in self.nest.sweeps):
-            sweeps = [sweep for sweep in self.nest.sweeps if sweep.level == level]
+        for _, group in groupby(self.nest.streamed(self.method), lambda sweep: sweep.level):
+            sweeps = list(group)
             self.phases[-1] += [self._sweep(sweep, finished) for sweep in sweeps]
             reductions = [reduction for sweep in sweeps for reduction in sweep.reductions]
             if self.across and reductions:
-                publish, merge = self._exchange(reductions)
-                self.phases[-1].append(publish)
-                self.phases.append([merge])
+                kinds = ([r for r in reductions if r.starts_a_scan == scans] for scans in (False, True))
+                exchanges = [self._exchange(kind) for kind in kinds if kind]
+                self.phases[-1] += [publish for publish, _ in exchanges]
+                self.phases.append([merge for _, merge in exchanges])
             finished = finished + reductions
         self.efforts = [run.each.effort() for phase in self.phases for run in phase if run.kept]
 
@@ -168,7 +170,10 @@ class StreamedNest(NestWriter):
         return _Run(each, layers, length, self.across, each.keep(frozenset(self.loops.kept)))
 
     def _exchange(self, reductions: Sequence[Formula]) -> tuple[_Run, _Run]:
-        """Each core stores its part's results. To merge them is one more sweep, along the parts."""
+        """Each core stores its part's results. To merge them is one more sweep, along the parts.
+
+        For the start of a cumulative sum, a core merges only the parts before its own.
+        """
         sizes, parts = self.nest.sizes, self.context.fields.later("partNum")
         strides: dict[str, Stride] = {}
         words: Scalar = 1
@@ -184,7 +189,7 @@ class StreamedNest(NestWriter):
             self.workspace = self.workspace + 4 * words
             merge.accumulate(reduction, merge.load(Access(base, strides, {})))
             publish.store(total, Access(base[own_start], own, {}))
-        return _Run(publish), _Run(merge, 1, parts)
+        return _Run(publish), _Run(merge, 1, var(f"{PART}Start") if reductions[0].starts_a_scan else parts)
 
     def write(self, memory: Memory) -> None:
         for number, phase in enumerate(self.phases):
@@ -223,6 +228,11 @@ class StreamedNest(NestWriter):
         self._write_kept(each, run.kept, memory)
         clear(memory.totals, reductions)
         clear(memory.running, batched)
+        for _, start in each.carries:
+            if self.across:
+                k.call("Adds", memory.carried[start], memory.totals[start], 0, count=lanes)
+            else:
+                clear(memory.carried, [start])
         with self._steps(run, run.length) as step:
             each.write(memory)
             if batched:
@@ -246,6 +256,8 @@ class StreamedNest(NestWriter):
             count = minimum(share, count - first)
         with k.loop("step", k.let("steps", count)) as step:
             number = first + step
+            if self.loops.backwards:
+                number = along - 1 - number
             if run.layers != 1:
                 k.let(f"{LAYER}Start", number // along)
             walker.span(k, axis, number if run.layers == 1 else number % along)

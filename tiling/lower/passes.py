@@ -22,6 +22,7 @@ from tiling.kernel.program import Buffer, Ref
 from tiling.lower.code import NeedsOnePlane, TileCode
 from tiling.lower.queues import Need, Queue, Queues
 from tiling.lower.repeats import MAX_REPEATS, TRANSPOSED_SIDE
+from tiling.lower.scans import Scan
 from tiling.lower.tile import BLOCK_BYTES, TileShape
 from tiling.lower.transfers import Access, access_of, inner_axis, layout_for, transfer
 from tiling.schedule.cycles import REPEAT_LANES, Effort
@@ -46,6 +47,7 @@ class Context:
     inputs: Sequence[Ref]
     outputs: Sequence[Ref]
     transposes: bool  # whether TransDataTo5HD may be used
+    streams: bool  # whether a reduced axis may take several tiles
 
     def axis(self, sizes: Dims, role: str) -> Axis:
         """Asks for the fields that hold the axis's size and its tile."""
@@ -77,6 +79,11 @@ def join_of(reduction: Formula) -> str:
     return JOINS[reduction.op].title()
 
 
+def _operands(formula: Formula) -> Sequence[Formula]:
+    """What a cumulative sum starts from is carried in a buffer, not computed in the pass."""
+    return formula.args[:1] if formula.op == "cumsum" else formula.args
+
+
 def _working_type(function: Function, operands: Sequence[Operand], dtype: DType, last: bool) -> DType:
     """Floats are computed in float32 and rounded once, at the end or at a cast.
 
@@ -103,10 +110,12 @@ class Pass:
         self.occasional_loads: list[Transfer] = []  # those of the loads that invariants need
         self.stores: list[Transfer] = []
         self.updates: list[tuple[Value, Formula]] = []  # of the running results of reductions
+        self.carries: list[tuple[Value, Formula]] = []  # what the next tile's cumulative sums start from
         self._values: dict[Formula, Operand] = {}
         self._totals = {self._total(reduction): reduction for reduction in totals}
         self._values |= {reduction: value for value, reduction in self._totals.items()}
         self._running: dict[Value, Formula] = {}
+        self._carried: dict[Formula, Value] = {}
         self._kept: dict[Value, Ref | None] = {}
         self._roles: dict[int, frozenset[str]] = {
             value.step: frozenset(context.loops.kept) for value in self._totals
@@ -180,8 +189,22 @@ class Pass:
             join_of(reduction), code.convert(code.lanes(value, dtype), dtype), self.context.loops.reduced
         )
 
+    def _scanned(self, formula: Formula, terms: Operand) -> Value:
+        code, dtype, start = self.code, accumulated(formula.dtype), formula.args[1]
+        assert self.context.loops.reduced
+        scan = Scan(code, self.context.loops.reduced, start.attrs["reverse"])
+        sums = scan.summed(code.convert(code.lanes(terms, dtype), dtype), formula.attrs["exclusive"])
+        if not self.context.streams:
+            return sums
+        if start not in self._carried:
+            self._carried[start] = self._total(start)
+            self.carries.append(
+                (code.binary("Add", self._reduced(start, terms), self._carried[start]), start)
+            )
+        return code.binary("Add", sums, self._carried[start])
+
     def values(self, roots: Sequence[Formula], are_outputs: bool = False) -> list[Operand]:
-        formulas = ordered(roots, lambda formula: () if formula in self._values else formula.args)
+        formulas = ordered(roots, lambda formula: () if formula in self._values else _operands(formula))
         last = set(roots if are_outputs else ()) - {arg for formula in formulas for arg in formula.args}
         for formula in formulas:
             if formula not in self._values:
@@ -189,7 +212,7 @@ class Pass:
         return [self._values[root] for root in roots]
 
     def _value(self, formula: Formula, last: bool) -> Operand:
-        c, code, args = self.context, self.code, [self._values[arg] for arg in formula.args]
+        c, code, args = self.context, self.code, [self._values[arg] for arg in _operands(formula)]
         if view := formula.view:
             return self.load(access_of(c.inputs[view.tensor], view, self.sizes, c.loops, c.fields, c.tile))
         if formula.op == "const":
@@ -205,6 +228,8 @@ class Pass:
             )
         if formula.extents:
             return self._reduced(formula, args[0])
+        if formula.op == "cumsum":
+            return self._scanned(formula, args[0])
         function = FUNCTIONS[formula.op]
         if not any(isinstance(arg, Value) for arg in args):
             args[0] = code.lanes(args[0], FLOAT16 if formula.args[0].dtype == BOOL else formula.args[0].dtype)
@@ -220,7 +245,7 @@ class Pass:
 
     @property
     def _results(self) -> list[Value]:
-        return [value for value, _ in self.updates] + [store.value for store in self.stores]
+        return [value for value, _ in (*self.updates, *self.carries)] + [store.value for store in self.stores]
 
     def steps(self, results: Sequence[Value] | None = None) -> list[Step]:
         """Those of every pass, or those that lead to `results`; with the values that they start from."""
@@ -231,7 +256,9 @@ class Pass:
         """The values that vary along these roles at most, and are read by steps that vary along more."""
         code, steps, found = self.code, self.steps(), dict[Value, frozenset[str]]()
         results = {value.step for value in self._results}
-        at_hand = {value.step for value in (*self._kept, *self._totals, *self._running)}
+        at_hand = {
+            value.step for value in (*self._kept, *self._totals, *self._running, *self._carried.values())
+        }
         for step in steps:
             index = step.result.step
             if index not in self._roles:
@@ -300,6 +327,7 @@ class Pass:
 
     def _given(self, memory: "Memory") -> dict[Value, Source | None]:
         totals = {value: memory.totals[reduction] for value, reduction in self._totals.items()}
+        totals |= {value: memory.carried[start] for start, value in self._carried.items()}
         return {**totals, **{value: memory.running[reduction] for value, reduction in self._running.items()}}
 
     def _shared(self, loads: Sequence[Transfer], memory: "Memory") -> dict[Value, Source | None]:
@@ -355,6 +383,8 @@ class Pass:
                     else partial(queue.stored, self._copier(store, False))
                 )
                 results.append((store.value, place))
+            # These come last, since the other results read the buffers that they overwrite.
+            results += [(value, memory.carried[start]) for value, start in self.carries]
             self.code.emit_all(memory.temporaries, results, {**given, **self._kept})
         if any(buffer for _, buffer in outward):
             with k.stage("CopyOut"):
@@ -377,3 +407,4 @@ class Memory(NamedTuple):
     temporaries: Temporaries
     totals: Mapping[Formula, Ref]
     running: Mapping[Formula, Ref]  # where the passes accumulate; a sum moves on from there in batches
+    carried: Mapping[Formula, Ref]  # what a cumulative sum has reached

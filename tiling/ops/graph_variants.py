@@ -202,8 +202,8 @@ class Tiled(GraphVariant):
     def schedule(self, plan: Plan) -> dict[str, Any]:
         nest = self.loops.nests[0]
         axes = self._axes(plan, nest.sweeps[0].sizes)
-        sweeps = [sweep for sweep in nest.sweeps if sweep.sizes != nest.sizes]
-        streams = self.method in (Method.STREAMED, Method.ACROSS_CORES)
+        sweeps = [sweep for sweep in nest.streamed(self.method) if sweep.sizes != nest.sizes]
+        streams = self.method.streams
         passes = sum(self._passes(plan, self._axes(plan, sweep.sizes)) for sweep in sweeps) if streams else 1
         split = plan.split
         tiles = split.block_dim * split.small.elements + split.big_cores
@@ -246,6 +246,9 @@ class Tiled(GraphVariant):
                     axes, number = self._axes(plan, store.sizes), 0
                     for axis in (axis for axis in axes if axis.name not in self.loops.kept):
                         number = number * ceil_div(axis.size, axis.tile) + at[axis.name] // value(axis.tile)
+                    if self.loops.backwards:
+                        (along,) = (axis for axis in axes if axis.name == self.loops.reduced)
+                        number = ceil_div(along.size, along.tile) - 1 - number
                     at[PART] = number // self._passes(plan, axes)
                     core, loop, place = locate(grid, plan.block_dim, axes, value, at)
                     return core, loop, place // self.loops.words

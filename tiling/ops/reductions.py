@@ -55,4 +55,5 @@ OPERATORS = (
     *(_reduction(FUNCTIONS[f"reduce_{what}"]) for what in ("sum", "mean", "max", "min")),
     *map(_reduction, COMPOSED_REDUCTIONS),
     _along_an_axis(FUNCTIONS["softmax"]),
+    _along_an_axis(FUNCTIONS["cumsum"]),
 )

@@ -26,6 +26,10 @@ class Method(Enum):
     STREAMED = 3  # a core goes along the reduced axes tile by tile, once for each sweep
     ACROSS_CORES = 4  # each core takes a part of that way, and the parts' results meet in the workspace
 
+    @property
+    def streams(self) -> bool:
+        return self in (Method.STREAMED, Method.ACROSS_CORES)
+
 
 class Sweep(NamedTuple):
     """One way along the reduced axes. It yields reductions, or after the last of those, outputs."""
@@ -46,6 +50,15 @@ class Nest(NamedTuple):
     sizes: Dims  # 1 along a reduced axis
     sweeps: tuple[Sweep, ...]
 
+    def streamed(self, method: Method) -> list[Sweep]:
+        """A cumulative sum starts from 0, with no sweep for that, unless cores share its axis."""
+        if method == Method.ACROSS_CORES:
+            return list(self.sweeps)
+        left = (
+            s._replace(reductions=tuple(r for r in s.reductions if not r.starts_a_scan)) for s in self.sweeps
+        )
+        return [sweep for sweep in left if sweep.formulas]
+
 
 @dataclass(frozen=True)
 class Loops:
@@ -54,6 +67,7 @@ class Loops:
     nests: tuple[Nest, ...]
     fits_a_tile: bool  # whether all sweeps of a nest can share one tile
     words: int = 1  # into how many words each element of the tensors is taken apart
+    backwards: bool = False  # whether the tiles along the reduced axis are taken from its end
 
     def axes(self, role: str) -> list[int]:
         return [axis for axis, own in enumerate(self.roles) if own == role]
@@ -115,6 +129,15 @@ def _reduced_axes(stores: Sequence[Store]) -> list[bool]:
             reason = "one kernel reduces along one set of axes, and these reductions have different ones"
             raise Unsupported("attrs.expr", f"{reason}; write them as two expressions")
     return reduced
+
+
+def _backwards(stores: Sequence[Store], reduced: Sequence[bool]) -> bool:
+    scans = (each for each in _reductions(store.formula for store in stores) if each.starts_a_scan)
+    directions = {each.attrs["reverse"] for each in scans}
+    if directions and (len(directions) > 1 or sum(reduced) > 1):
+        reason = "a kernel with a cumsum goes along that one axis, in one direction"
+        raise Unsupported("attrs.expr", f"{reason}; write two expressions")
+    return any(directions)
 
 
 def _uses(stores: Sequence[Store], reduced: Sequence[bool]) -> Iterator[tuple[Dims, View]]:
@@ -248,7 +271,7 @@ def loops_of(outputs: Sequence[Node], sizes: Sizes, any_order: bool) -> Loops:
     formulas = Formulas()
     stores = stores_of(outputs, sizes, formulas)
     reduced = _reduced_axes(stores)
-    groups = _groups(stores, reduced, sizes)
+    groups, backwards = _groups(stores, reduced, sizes), _backwards(stores, reduced)
     stores, reduced = (
         _merged(stores, groups, sizes, formulas),
         [reduced[group[0]] for group in groups] or [False],
@@ -269,7 +292,7 @@ def loops_of(outputs: Sequence[Node], sizes: Sizes, any_order: bool) -> Loops:
     roles = _roles(stores, reduced, any_order)
     one_way = all(len({sweep.sizes for sweep in nest.sweeps} - {nest.sizes}) < 2 for nest in nests)
     along = None if not any(reduced) else COLUMN if reduced[-1] else ROW
-    return Loops(roles, along, nests, one_way and LAYER not in roles, words)
+    return Loops(roles, along, nests, one_way and LAYER not in roles, words, backwards)
 
 
 def emptied(loops: Loops) -> Loops:

@@ -21,6 +21,7 @@ from tiling.kernel.expr import maximum, minimum
 
 MAX_PIECES = 64
 MAX_CELLS = 3**8  # a constant around eight axes; its cells are stored as a few pieces
+_WHOLE_SCANS = "one kernel cannot cut a cumsum, or its operand, along its axis; write two expressions"
 Cell = tuple[int, ...]
 
 
@@ -73,6 +74,11 @@ class Formula:
     attrs: FrozenDict
     view: View | None = None
     extents: tuple[Size | None, ...] = ()
+
+    @property
+    def starts_a_scan(self) -> bool:
+        """A "cumsum" has two arguments: the terms, and this sum of the terms that other cores take before."""
+        return bool(self.extents) and "reverse" in self.attrs
 
 
 class Store(NamedTuple):
@@ -216,6 +222,8 @@ class _Cutter:
             return self._reshaped(args[0], self._shape(node.args[0]), shape)
         if node.op == "concat":
             return self._joined(args, node.attrs["axis"] % self.rank, shape)
+        if node.op == "cumsum":
+            return self._scanned(node, args[0])
         if node.op in JOINS:
             return self._reduced(node, args[0])
         cuts = tuple(self._common([arg.cuts[axis] for arg in args], size) for axis, size in enumerate(shape))
@@ -237,6 +245,9 @@ class _Cutter:
         cells: dict[Cell, Formula] = {}
         for place, (old, window) in enumerate(parts):
             chosen = {cell: formula for cell, formula in value.cells.items() if cell[axis] == old}
+            scans = (each for each in ordered(chosen.values(), lambda each: each.args) if each.starts_a_scan)
+            if any(each.extents[axis] is not None for each in scans):
+                raise Unsupported("attrs.expr", _WHOLE_SCANS)
             formulas = self.formulas.rewritten(
                 list(chosen.values()),
                 lambda view: view.through(axis, window),  # noqa: B023
@@ -366,6 +377,19 @@ class _Cutter:
             cells |= {_replaced(cell, along, len(lengths) + cell[along]): f for cell, f in part.cells.items()}
             lengths += part.cuts[along]
         return Pieces(_replaced(common, along, lengths), cells)
+
+    def _scanned(self, node: Node, value: Pieces) -> Pieces:
+        along, make = node.attrs["axis"] % self.rank, self.formulas.make
+        if len(value.cuts[along]) > 1:
+            raise Unsupported("attrs.expr", _WHOLE_SCANS)
+        extents = tuple(cut[0] if axis == along else None for axis, cut in enumerate(value.cuts))
+        cells: dict[Cell, Formula] = {}
+        for cell, terms in value.cells.items():
+            start = make(
+                "reduce_sum", [terms], node.dtype, {"reverse": node.attrs["reverse"]}, extents=extents
+            )
+            cells[cell] = make("cumsum", [terms, start], node.dtype, {"exclusive": node.attrs["exclusive"]})
+        return value._replace(cells=cells)
 
     def _reduced(self, node: Node, value: Pieces) -> Pieces:
         """Each piece is reduced by itself, and the results are joined."""
