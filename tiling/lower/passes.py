@@ -198,6 +198,7 @@ class Pass:
             return sums
         if start not in self._carried:
             self._carried[start] = self._total(start)
+            self._roles[self._carried[start].step] = frozenset(self.context.loops.roles)
             self.carries.append(
                 (code.binary("Add", self._reduced(start, terms), self._carried[start]), start)
             )
