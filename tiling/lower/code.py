@@ -7,7 +7,6 @@ once for the row. It is broadcast by the instruction that reads it, with a strid
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 
 from tiling.core.dtypes import FLOAT16, FLOAT32, INT16, INT32, INT64, UINT8, UINT16, UINT32, DType
 from tiling.core.integers import ceil_div
@@ -203,26 +202,35 @@ class TileCode(Integers):
         return along(instruction, x, Layout(self.tile.axes - {role}))
 
     def _along_columns(self, instruction: str, x: Value, layout: Layout) -> Value:
-        """Each row is folded into one repeat, that into one block, and that into one lane."""
+        """A row of several repeats is folded into one, that into one block, and that into one lane."""
         k, lines, folded = self.k, self.tile.lanes(layout), layout._replace(form="repeats")
-        lanes = REPEAT_BYTES // x.dtype.itemsize
+        lanes, columns = REPEAT_BYTES // x.dtype.itemsize, self.tile.count(COLUMN)
+        name, start = "BlockReduce" + instruction.replace("Add", "Sum"), neutral(instruction, x.dtype)
 
         def fold(dst: Ref, src: Ref) -> None:
-            k.call("Duplicate", dst, neutral(instruction, x.dtype), count=lines * lanes)
+            k.call("Duplicate", dst, start, count=lines * lanes)
             total = Rows(dst, lanes, advances=False)
             operands = total, Rows(src, self.tile.pitch), total
-            self._calls(operands, lines, self.tile.count(COLUMN)).write(instruction, operands)
+            self._calls(operands, lines, columns).write(instruction, operands)
 
-        value = self.record("FoldColumns", x.dtype, (x,), folded, instruction, action=fold)
+        def to_blocks(dst: Ref, src: Ref, spare: Ref) -> None:
+            with k.when(columns > lanes):
+                fold(spare, src)
+                repeats.reduce_blocks(k, name, dst, Rows(spare, lanes), lines, lanes)
+            with k.otherwise():
+                k.call("Duplicate", dst, start, count=lines * repeats.REPEAT_BLOCKS)
+                repeats.reduce_blocks(k, name, dst, Rows(src, self.tile.pitch), lines, columns)
+            self.forget_calls()
+
+        def to_lanes(dst: Ref, src: Ref) -> None:
+            repeats.reduce_blocks(k, name, dst, Rows(src, lanes), ceil_div(lines, BRCB_LANES), lanes)
+
         if not x.dtype.is_float:
+            value = self.record("FoldColumns", x.dtype, (x,), folded, instruction, action=fold)
             return self._integer_lanes(instruction, value, layout)
-        name = "BlockReduce" + instruction.replace("Add", "Sum")
-        for result, count in ((layout._replace(form="blocks"), lines), (layout, ceil_div(lines, BRCB_LANES))):
-            action = partial(
-                lambda dst, src, count: repeats.reduce_blocks(k, name, dst, src, count), count=count
-            )
-            value = self.record("ReduceBlocks", x.dtype, (value,), result, instruction, action=action)
-        return value
+        args, blocks = (x, self.scratch(x, folded)), layout._replace(form="blocks")
+        value = self.record("FoldColumns", x.dtype, args, blocks, instruction, action=to_blocks)
+        return self.record("ReduceBlocks", x.dtype, (value,), layout, instruction, action=to_lanes)
 
     def _integer_lanes(self, instruction: str, folded: Value, layout: Layout) -> Value:
         """BlockReduce takes floats alone, so the lanes of each row's first block are gathered and joined."""
@@ -265,9 +273,9 @@ class TileCode(Integers):
         folded = self.record("FoldRows", x.dtype, (x,), x.layout, instruction, action=fold)
         return self.record("FirstRows", x.dtype, (folded,), layout, action=first_rows)
 
-    def scratch(self, x: Value) -> Value:
-        """Room as large as `x`, which the one step that takes it may overwrite."""
-        return self.record("Scratch", x.dtype, (x,), x.layout, action=lambda dst, src: None)
+    def scratch(self, x: Value, layout: Layout) -> Value:
+        """Room that a step on `x` may overwrite."""
+        return self.record("Scratch", x.dtype, (x,), layout, action=lambda dst, src: None)
 
     # Emitting
 

@@ -112,17 +112,17 @@ def spread(k: Builder, dst: Ref, src: Ref, lanes: Scalar) -> None:
         )
 
 
-def reduce_blocks(k: Builder, name: str, dst: Ref, src: Ref, repeats: Scalar) -> None:
-    """Reduces each block of whole repeats to one lane."""
-    lanes = REPEAT_BYTES // src.dtype.itemsize
-    with batches(k, repeats) as (first, times):
+def reduce_blocks(k: Builder, name: str, dst: Ref, src: Rows, rows: Scalar, columns: Scalar) -> None:
+    """Reduces each block to one lane, in rows of at most a repeat. A row's results take a block."""
+    strides = 1, src.pitch // (BLOCK_BYTES // dst.dtype.itemsize)
+    with batches(k, rows) as (first, times):
         k.repeat(
             name,
             dst[first * REPEAT_BLOCKS],
-            src[first * lanes],
-            mask=lanes,
+            src.ref[first * src.pitch],
+            mask=columns,
             times=times,
-            strides=(1, REPEAT_BLOCKS),
+            strides=strides,
         )
 
 

@@ -36,7 +36,7 @@ class Scan:
                 self._add_shifted(dst, spare, distance)
                 self.k.assign(distance, 2 * distance)
 
-        return code.record("Scan", x.dtype, (x, code.scratch(x)), x.layout, action=double)
+        return code.record("Scan", x.dtype, (x, code.scratch(x, x.layout)), x.layout, action=double)
 
     def _gathered(self, x: Value, distance: int) -> Value:
         """Each lane's neighbour in its row, or 0. An operand starts on a block, so less takes Gather."""
