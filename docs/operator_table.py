@@ -37,7 +37,7 @@ FAMILIES = {
     "operators/gather.md": "gather",
     "operators/constants.md": "shape constant_of_shape",
     "operators/reductions.md": "reduce_sum reduce_mean reduce_max reduce_min softmax reduce_sum_square "
-    "reduce_l2 reduce_log_sum_exp log_softmax global_average_pool",
+    "reduce_l2 reduce_log_sum_exp log_softmax global_average_pool cumsum",
     "operators/layers.md": " ".join(function.name for function in (*NORMS, *LAYERS)),
     "operators/topk.md": "topk",
     "operators/random.md": "random_uniform random_uniform_like dropout",

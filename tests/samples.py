@@ -138,6 +138,8 @@ def reduction():
         *(plan("reduce_sum", (shape, "float16"), axes=[axis]) for shape, axis in shapes),
         *(plan("softmax", (shape, "float32"), axis=axis) for shape, axis in shapes),
         *each_dtype("softmax", [37, 45]),
+        *(plan("cumsum", (shape, "float32"), axis=axis, reverse=axis) for shape, axis in shapes),
+        plan("cumsum", ([5, 9, 20], "int64"), axis=1, exclusive=1),
         plan("reduce_sum", ([0, 3], "float32"), axes=[0]),
     ]
 
