@@ -25,7 +25,7 @@ def running(x, axis, exclusive=0, reverse=0):
 @settings(max_examples=25)
 @given(
     shapes,
-    st.sampled_from(["float16", "float32", "int32"]),
+    st.sampled_from(["float16", "float32", "int32", "int64"]),
     st.sampled_from([SMALL, SMALL, "Ascend910B2", "Ascend310B1", "Ascend950PR_9599"]),
     st.fixed_dictionaries({"axis": st.integers(0, 2), "exclusive": st.booleans(), "reverse": st.booleans()}),
 )

@@ -6,6 +6,7 @@ from tiling.graph.pointwise import POINTWISE
 from tiling.graph.reductions import REDUCTIONS
 from tiling.graph.repetition import REPETITIONS
 from tiling.graph.reshapes import RESHAPE
+from tiling.graph.scans import CUMSUM, PARTS
 from tiling.graph.statistics import COMPOSED_REDUCTIONS, STATISTICS
 from tiling.graph.views import SLICE, VIEWS
 
@@ -19,5 +20,9 @@ _OTHERS = (
     SLICE,
     RESHAPE,
     *REPETITIONS,
+    CUMSUM,
+    *PARTS,
 )
 FUNCTIONS = POINTWISE | {function.name: function for function in _OTHERS}
+# Those that an expression can call by name.
+CALLABLE = {name: function for name, function in FUNCTIONS.items() if function not in (SLICE, *PARTS)}

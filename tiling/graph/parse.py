@@ -10,9 +10,9 @@ from typing import Any, NoReturn
 from tiling.core.attrs import fold_name, resolve_attrs
 from tiling.core.errors import TilingError, Unsupported, nearest, show
 from tiling.core.findings import plural
-from tiling.graph.functions import FUNCTIONS
+from tiling.graph.functions import CALLABLE, FUNCTIONS
 from tiling.graph.graph import Function, Graph, Mistake, Node, Term, is_tensor, ordered
-from tiling.graph.views import SLICE, sliced
+from tiling.graph.views import sliced
 
 ARGUMENT = "attrs.expr"
 _OPERATORS: dict[type, str] = {
@@ -38,8 +38,7 @@ _OPERATORS: dict[type, str] = {
     ast.GtE: "greater_or_equal",
 }
 _CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf}
-_CALLABLE = {name: function for name, function in FUNCTIONS.items() if function is not SLICE}
-_SPELLINGS = {fold_name(name): f for f in _CALLABLE.values() for name in (*f.aliases, f.name)}
+_SPELLINGS = {fold_name(name): f for f in CALLABLE.values() for name in (*f.aliases, f.name)}
 _FORMS = "inputs, numbers, + - * / **, comparisons, & | ^ ~, a if c else b, slices and the functions"
 _NUMBERED = re.compile(r"x\d{1,4}")
 
@@ -180,7 +179,7 @@ class _Reader:
                 return (node.value,)
             case ast.Call(func=ast.Name(name)):
                 if fold_name(name) not in _SPELLINGS:
-                    self.fail(node, f"unknown function {show(name)}; {nearest(name, _CALLABLE)}")
+                    self.fail(node, f"unknown function {show(name)}; {nearest(name, CALLABLE)}")
                 return *node.args, *(keyword.value for keyword in node.keywords)
         return self.fail(node, f"this is not allowed; an expression has {_FORMS}")
 

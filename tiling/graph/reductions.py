@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tiling.core.axes import axes_of, axis_attr, flag_attr, integers_attr
+from tiling.core.axes import axes_of, axis_attr, integers_attr
 from tiling.core.dtypes import FLOAT32, FLOATS, INT32, DType
 from tiling.core.errors import TilingError
 from tiling.graph.graph import Attrs, Function, Graph, Mistake, Node, Term, tensor
@@ -36,14 +36,6 @@ def _along_one_axis(g: Graph, function: Function, terms: Sequence[Term], attrs: 
     x, axis = tensor(terms[0], function.dtypes), attrs["axis"]
     axes = from_the_end(g, x, [axis]) if x.shape or axis not in (0, -1) else ()
     return g.node(function.name, (x,), x.dtype, x.shape, axes=axes)
-
-
-def _cumsum(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) -> Node:
-    x = tensor(terms[0], function.dtypes)
-    (axis,) = from_the_end(g, x, [attrs["axis"]])
-    if x.shape[axis] == 1:
-        return g.node("expand", (g.typed(0, x.dtype),), x.dtype, x.shape) if attrs["exclusive"] else x
-    return g.node(function.name, (x,), x.dtype, x.shape, **{**attrs, "axis": axis})
 
 
 def _mean(g: Graph, x: Node, axes: Axes) -> Any:
@@ -93,20 +85,6 @@ REDUCTIONS = (
         build=_along_one_axis,
         attrs=(axis_attr("the axis along which the results add up to 1", -1, "axes", "dim"),),
         aliases=("SoftmaxV2",),
-        pointwise=False,
-    ),
-    Function(
-        "cumsum",
-        "The running sum along one axis",
-        (*FLOATS, INT32),
-        lambda f, x, **attrs: f.cumsum(x, **attrs),
-        build=_cumsum,
-        attrs=(
-            axis_attr("the axis along which the sum runs", 0, "dim"),
-            flag_attr("exclusive", "whether an element is left out of its own sum", 0),
-            flag_attr("reverse", "whether the sum runs from the end", 0),
-        ),
-        aliases=("CumsumD",),
         pointwise=False,
     ),
 )

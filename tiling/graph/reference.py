@@ -15,12 +15,13 @@ from tiling.graph.functions import FUNCTIONS
 from tiling.graph.graph import Node, ordered
 from tiling.graph.intervals import ARRAYS, INTERVALS, SUM_ERROR, Array, Interval, narrowed, widened, wrapped
 from tiling.graph.reductions import REDUCTIONS
+from tiling.graph.scans import CUMSUM, PARTS
 from tiling.graph.sizes import Dims
 from tiling.kernel.arithmetic import rounded
 
 CHUNK = 2**16
 LAST_PLACE = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23}
-_REDUCING = {function.name for function in REDUCTIONS}
+_REDUCING = {function.name for function in (*REDUCTIONS, CUMSUM, *PARTS)}
 
 
 def _is_pointwise(node: Node) -> bool:

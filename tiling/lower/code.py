@@ -214,7 +214,7 @@ class TileCode(Integers):
             self._calls(operands, lines, columns).write(instruction, operands)
 
         def to_blocks(dst: Ref, src: Ref, spare: Ref) -> None:
-            with k.when(columns > lanes):
+            with k.when(var(f"{COLUMN}s") > lanes):
                 fold(spare, src)
                 repeats.reduce_blocks(k, name, dst, Rows(spare, lanes), lines, lanes)
             with k.otherwise():
