@@ -139,7 +139,7 @@ def reduction():
         *(plan("softmax", (shape, "float32"), axis=axis) for shape, axis in shapes),
         *each_dtype("softmax", [37, 45]),
         *(plan("cumsum", (shape, "float32"), axis=axis, reverse=axis) for shape, axis in shapes),
-        plan("cumsum", ([5, 9, 20], "int64"), axis=1, exclusive=1),
+        *each_dtype("cumsum", [5, 9, 20], axis=1, exclusive=1),
         plan("reduce_sum", ([0, 3], "float32"), axes=[0]),
     ]
 
