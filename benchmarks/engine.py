@@ -1,5 +1,7 @@
 """Planning against bare arithmetic, and simulation against NumPy."""
 
+import subprocess
+import sys
 from functools import partial
 
 import numpy as np
@@ -83,6 +85,23 @@ def simulation(memory):
     return time_ratio(lambda _: run(), lambda _: x + x)
 
 
+def compiled_simulation():
+    x, y = np.ones(ELEMENTS, np.float32), np.ones(ELEMENTS, np.float32)
+    run = partial(tiling.simulate, tiling.plan("add", inputs=[x, y]), [x, y], compare=False)
+    return time_ratio(lambda _: run(engine="cpp"), lambda _: run(), rounds=3)
+
+
+def compiled_memory():
+    """In a process of its own, since the system keeps only a process's peak."""
+    script = f"""
+import numpy as np, tiling
+from resource import RUSAGE_CHILDREN, RUSAGE_SELF, getrusage
+x, y = np.ones({ELEMENTS}, "float32"), np.ones({ELEMENTS}, "float32")
+tiling.simulate(tiling.plan("add", inputs=[x, y]), [x, y], compare=False, engine="cpp")
+print(getrusage(RUSAGE_SELF).ru_maxrss + getrusage(RUSAGE_CHILDREN).ru_maxrss)"""
+    return int(subprocess.check_output([sys.executable, "-c", script])) * 1024 / (3 * 4 * ELEMENTS)
+
+
 def softmax_simulation():
     x = np.random.default_rng(0).random((4096, 1024), np.float32)
     plan = tiling.plan("softmax", inputs=[x])
@@ -107,4 +126,6 @@ ROWS = [
     ('`plan_many("add")`, the same', partial(at_once, "add", "float16"), ">=", 6),
     ("`simulate` of a 2^24 float32 add, time over `x + x`", partial(simulation, False), "<=", 15),
     ("The same, peak memory over the three tensors'", partial(simulation, True), "<=", 3),
+    ("That add on the C++ engine, cached, time over the NumPy engine's", compiled_simulation, "<=", 12),
+    ("That add on the C++ engine, peak memory of both processes over the tensors'", compiled_memory, "<=", 4),
 ]

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import resource
 import time
 import tracemalloc
 
@@ -13,6 +14,12 @@ def fresh(count):
     return list(itertools.islice(_next_size, count))
 
 
+def cpu_seconds():
+    """Of this process and of the children that it has waited for."""
+    children = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return time.process_time() + children.ru_utime + children.ru_stime
+
+
 def time_ratio(subject, baseline, prepare=lambda: None, rounds=7):
     """`prepare` makes each round's input, outside the clock."""
     gc.collect()
@@ -22,9 +29,9 @@ def time_ratio(subject, baseline, prepare=lambda: None, rounds=7):
         for index, function in enumerate((subject, baseline)):
             data = prepare()
             gc.collect()
-            start = time.process_time()
+            start = cpu_seconds()
             function(data)
-            best[index] = min(best[index], time.process_time() - start)
+            best[index] = min(best[index], cpu_seconds() - start)
     return best[0] / best[1]
 
 

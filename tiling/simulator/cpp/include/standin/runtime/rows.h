@@ -285,6 +285,7 @@ int64_t dequantise(Call call) {
 // After the shape come the shape of the scales, and the offset and the scale where those are numbers.
 int64_t antiquantise(Call call) {
     int64_t total = call[0] * call[1], groups = call[2] * call[3];
+    bool in_float16 = call.tensors[0].type == Type::float16_ && launch.arch != 3510;
     if (total && (!within("the rows of scales", call[2], 1, call[0]) ||
                   !within("the columns of scales", call[3], 1, call[1]))) return 0;
     std::vector<double> in = call.all(1, total), offsets = call.all(2, groups, call.numbers[4]),
@@ -292,7 +293,8 @@ int64_t antiquantise(Call call) {
     Values out = call.out(0, total);
     for (int64_t i = 0; i < total; ++i) {
         int64_t group = i / call[1] * call[2] / call[0] * call[3] + i % call[1] * call[3] / call[1];
-        out.set(i, (in[i] + offsets[group]) * scales[group]);
+        double sum = in[i] + offsets[group];
+        out.set(i, (in_float16 && sum == sum ? float(half(sum)) : sum) * scales[group]);
     }
     return total;
 }
