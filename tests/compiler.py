@@ -1,5 +1,6 @@
 """What the tests of the C++ engine share."""
 
+import os
 import shutil
 
 import pytest
@@ -11,8 +12,10 @@ needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="the C++ eng
 
 @pytest.fixture(autouse=True)
 def private_cache(tmp_path_factory, monkeypatch):
-    """One cache for the whole run, apart from the user's own."""
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+    """One cache for the whole run and all of its workers, apart from the user's own."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    monkeypatch.setenv("XDG_CACHE_HOME", str(shared / "cache"))
     monkeypatch.delenv("CXX", raising=False)
 
 

@@ -77,7 +77,7 @@ def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sit
         if region.role == "output":
             found += _gaps(own[own["writes"] > 0], region, sites)
         if region.role in ("output", "partial", "inout"):
-            found += _overlaps(own[own["writes"] == 1], region, sites)
+            found += _overlaps(own, region, sites)
         if region.role not in ("input", "tiling"):
             found += _races(own, region, sites) or _shared_lines(own, region, sites)
     for writes in (True, False):
@@ -138,8 +138,9 @@ def _gaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
         yield Finding("gap", "error", text, bytes=missing, elements=count, index=at // itemsize, **where)
 
 
-def _overlaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
+def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
     """With `sites`, only two cores in one phase overlap. A plan's program writes each element once."""
+    writes, accumulates = log[log["writes"] == 1], (log["writes"] == ACCUMULATES).any()
     for own in (
         [writes[writes["phase"] == phase] for phase in np.unique(writes["phase"])] if sites else [writes]
     ):
@@ -164,12 +165,14 @@ def _overlaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
             first, second = (_where(own[row], sites) for row in source[(starts <= at) & (at < ends)][:2])
             text = f"{count:,} {_total(region)} are written more than once, first at index {at // itemsize:,}"
             text += f"\n{place(**first)}, and again {place(**second)}"
-            # Kernels that ignore their block index have every core store the same result.
+            # Kernels that ignore their block index have every core store the same result, and those that
+            # clear an output for atomic adds round each core's part up to whole blocks.
             sets = {
                 tuple(own[own["core"] == core][["start", "length", "rows"]].tolist())
                 for core in np.unique(own["core"])
             }
-            severity: Severity = "error" if region.is_rewritten or len(sets) > 1 else "warning"
+            is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates)
+            severity: Severity = "warning" if is_harmless else "error"
             yield Finding(
                 "overlap", severity, text, bytes=twice, elements=count, index=at // itemsize, **second
             )

@@ -1,7 +1,6 @@
 """How the C++ engine takes source, builds it and runs it, and what it says when it cannot."""
 
 import doctest
-import os
 import runpy
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -23,6 +22,7 @@ from tests.compiler import (
     private_cache,  # noqa: F401
 )
 from tiling.simulator import cpp
+from tiling.simulator.cpp import compiler
 from tiling.simulator.launch import Launch
 
 pytestmark = needs_compiler
@@ -133,11 +133,20 @@ def test_what_a_kernel_prints_stays_out_of_standard_output(capfd):
     assert capfd.readouterr() == ("", "core 0\n")
 
 
-def builds():
-    return {path: path.stat().st_mtime_ns for path in Path(os.environ["XDG_CACHE_HOME"]).glob("*/*.so")}
+@pytest.fixture
+def builds(monkeypatch):
+    """The compiler's runs that link a kernel."""
+    runs, invoke = [], compiler.invoke
+
+    def counted(arguments, folder):
+        runs.extend(word for word in arguments if word == "-shared")
+        return invoke(arguments, folder)
+
+    monkeypatch.setattr(compiler, "invoke", counted)
+    return runs
 
 
-def test_builds_are_cached_by_content_included_files_too(tmp_path):
+def test_builds_are_cached_by_content_included_files_too(tmp_path, builds):
     folder = tmp_path / '头文件 "a" $b'
     folder.mkdir()
     (folder / "value.h").write_bytes("// 注释\r\n#define VALUE 41\r\n".encode("gbk"))
@@ -148,10 +157,10 @@ def test_builds_are_cached_by_content_included_files_too(tmp_path):
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(value, range(3))) == [41] * 3
-    before = builds()
-    assert (value(), builds()) == (41, before)
+    before = len(builds)
+    assert (value(), len(builds)) == (41, before)
     (folder / "value.h").write_text("#define VALUE 42\n")
-    assert (value(), len(builds())) == (42, len(before) + 1)
+    assert (value(), len(builds)) == (42, before + 1)
 
 
 def test_a_bundle_is_built_once_and_run_by_name():

@@ -172,8 +172,10 @@ def test_a_run_on_addresses_alone():
             BY_KEY, [TensorSpec((count,), FLOAT16), Output([count], "float16"), count], 1, tiling_key=key
         )
 
-    assert (run(2**32).findings, run(2**32).stats["bytes_out"]) == ([], 2**33)
-    assert [(f.code, f.elements) for f in run(2**32 + 32768).findings] == [("gap", 32768)]
+    assert run(65536).findings == []
+    wrapped = run(2**32 + 32768)
+    assert [(f.code, f.elements) for f in wrapped.findings] == [("gap", 32768)]
+    assert wrapped.stats["bytes_out"] == 2**33 + 65536
     with pytest.raises(tiling.Unsupported, match=r"reads its data at kernel\.cpp:14"):
         run(32768, key=2)
 

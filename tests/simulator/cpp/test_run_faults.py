@@ -146,6 +146,9 @@ ONE_CORE = {
 TWO_CORES = {
     "DataCopy(Y, a, 8);": "overlap:warning",
     "DataCopy(Y[8 * core], a, 16);": "overlap",
+    "DataCopy(Y[8 * core], a, 16); SyncAll(); SetAtomicAdd<float>(); DataCopy(Y, a, 16); SetAtomicNone();": (
+        "overlap:warning"
+    ),
     "Duplicate(a, float(core), 8); all(); DataCopy(Y, a, 8);": "overlap",
     "if (core) SyncAll(); DataCopy(Y, a, 8); if (!core) SyncAll();": "",
     "Y.SetValue(16 * core, 1);": "",
