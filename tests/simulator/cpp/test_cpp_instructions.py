@@ -256,6 +256,8 @@ BY_HAND = {
     "GlobalTensor<float> X; X.SetGlobalBuffer((float*)x);"
     "SliceInfo to[] = {{0, 15, 0, 1, 16}, {0, 1, 0, 1, 2}}, from[] = {{2, 20, 3, 1, 30}, {1, 3, 1, 1, 4}};"
     "DataCopy(O, X, to, from, 2);": lambda p, q: p[:120].reshape(4, 30)[1::2][:, np.r_[2:10, 13:21]],
+    "auto i = r.ReinterpretCast<int8_t>(); CreateVecIndex(Q, 0.f, 32); AscendQuant(i, Q, Q, -3.f, 4, 32);"
+    "for (int j = 0; j < 32; ++j) O(j) = i(j);": lambda p, q: np.arange(32) * (np.arange(32) % 4) - 3,
     "Mean(O, P, {3, 8, 5});": lambda p, q: p[:24].reshape(3, 8)[:, :5].mean(1),
     "uint32_t shape[] = {3, 5}; ReduceMax<float, Pattern::Reduce::RA>(O, P, shape, true);": (
         lambda p, q: p[:24].reshape(3, 8)[:, :5].max(0)

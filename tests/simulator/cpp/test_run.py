@@ -198,6 +198,7 @@ def test_no_branch_a_crash_and_a_hang():
     ("body", "kind"),
     [
         ("MicroAPI::RegTensor<float> r;", "the register API"),
+        ("copy_gm_to_ubuf(y, y, 0, 1, 1, 0, 0);", "the C API"),
         ("Simt::GetThreadIdx();", "SIMT"),
         ("TBuf<TPosition::A1> b;", "the cube unit"),
     ],

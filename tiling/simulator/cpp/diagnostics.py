@@ -17,6 +17,7 @@ _LISTED = "docs/cpp-engine.md lists what it has"
 _OTHER_APIS = {
     "the register API": r"MicroAPI|Reg|RegTensor|MaskReg|__VEC_SCOPE__|__local_mem__|"
     r"__simd_(vf|callee)__|VF_CALL|asc_vf_call|atvoss",
+    "the C API or the compiler's intrinsics": r"asc_simd|copy_(gm|ubuf)_to_\w+",
     "SIMT": r"Simt|__simt_(vf|callee)__|LAUNCH_BOUND|__launch_bounds__|threadIdx|blockIdx|dim3",
     "the cube unit": r"Mmad\w*|[mM]atmul\w*|Fixpipe\w*|LoadData\w*|Nd2NzParams|TCubeTiling|"
     r"__cube__|__c(buf|a|b|c)__|CubeFormat|(?<=')(A|B|CO?)[12](?=')",

@@ -70,6 +70,8 @@ struct ShapeInfo {
     DataFormat dataFormat = DataFormat::ND;
 };
 
+constexpr uint32_t ConstCeil(uint32_t size, uint32_t unit) { return (size + unit - 1) / unit; }
+
 inline int GetShapeSize(const ShapeInfo& info) {
     int size = info.shapeDim > 0;
     for (int i = 0; i < info.shapeDim; ++i) size *= info.shape[i];

@@ -241,12 +241,22 @@ namespace AscendC {
                STANDIN_SITE) { \
         double width = t.srcWidth - p.rightPad; \
         standin::composite(site, "UnPad", {dst.at, src.at}, {1.0 * t.srcHeight, 1.0 * t.srcWidth, width, width, 0, 0}); \
-    } \
-    template <class T, auto...> \
-    void AscendQuant(standin::Local<int8_t> dst, standin::Local<T> src, __VA_ARGS__ float scale, float offset, \
-                     uint32_t count = 0, STANDIN_SITE) { \
-        standin::composite(site, "AscendQuant", {dst.at, src.at}, {1.0 * (count ? count : src.GetSize()), scale, offset}); \
     }
+
+#define STANDIN_QUANT(scales, offsets, period, count, scale, offset, ...) \
+    template <class T, auto...> \
+    void AscendQuant(standin::Local<int8_t> dst, standin::Local<T> src, __VA_ARGS__, STANDIN_SITE) { \
+        standin::composite(site, "AscendQuant", {dst.at, src.at, scales, offsets}, \
+                           {1.0 * (count), 1.0 * (period), scale, offset}); \
+    }
+#define STANDIN_QUANTS(...) \
+    STANDIN_QUANT({}, {}, 1, n ? n : src.GetSize(), a, b, __VA_ARGS__ float a, float b, uint32_t n = 0) \
+    STANDIN_QUANT(a.at, {}, a.GetSize(), src.GetSize(), 0, b, __VA_ARGS__ standin::Local<T> a, standin::Same<T> b) \
+    STANDIN_QUANT(a.at, b.at, a.GetSize(), src.GetSize(), 0, 0, __VA_ARGS__ standin::Local<T> a, standin::Local<T> b) \
+    STANDIN_QUANT(a.at, {}, channels, n, 0, b, __VA_ARGS__ standin::Local<T> a, standin::Same<T> b, \
+                  uint32_t channels, uint32_t n) \
+    STANDIN_QUANT(a.at, b.at, channels, n, 0, 0, __VA_ARGS__ standin::Local<T> a, standin::Local<T> b, \
+                  uint32_t channels, uint32_t, uint32_t n)
 
 #define STANDIN_DEQUANTS(...) \
     template <class T, class U, auto...> \
@@ -284,6 +294,7 @@ bool AdjustSoftMaxRes(standin::Local<T> result, standin::Local<U> max, uint32_t 
 }
 
 STANDIN_BOTH_FORMS(STANDIN_ANTIQUANTS)
+STANDIN_BOTH_FORMS(STANDIN_QUANTS)
 STANDIN_BOTH_FORMS(STANDIN_DEQUANTS)
 STANDIN_BOTH_FORMS(STANDIN_SOFTMAXES)
 STANDIN_BOTH_FORMS(STANDIN_REDUCTIONS)

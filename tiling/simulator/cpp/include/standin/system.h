@@ -228,6 +228,7 @@ inline void set_flag(pipe_t src, pipe_t dst, int id, STANDIN_SITE) {
 inline void wait_flag(pipe_t src, pipe_t dst, int id, STANDIN_SITE) {
     standin::wait_flag(site, AscendC::HardEvent(src * 8 + dst), id);
 }
+inline void trap(STANDIN_SITE) { standin::trap(site); }
 inline void set_mask_count() { AscendC::SetMaskCount(); }
 inline void set_mask_norm() { AscendC::SetMaskNorm(); }
 inline void set_vector_mask(uint64_t high, uint64_t low) { AscendC::SetVectorMask<half>(high, low); }

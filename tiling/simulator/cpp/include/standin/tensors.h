@@ -90,6 +90,7 @@ public:
     uint32_t GetSize() const { return bytes_ * 2 / standin::bytes_of<T>(2); }
     uint32_t GetLength() const { return bytes_; }
     int32_t GetPosition() const { return int32_t(TPosition::VECCALC); }
+    void Print(uint32_t = 0) const {}
     void SetSize(uint32_t size) { bytes_ = standin::bytes_of<T>(size); }
     void SetBufferLen(uint32_t bytes) { bytes_ = bytes; }
     void SetShapeInfo(const ShapeInfo& shape) { shape_ = standin::kept_shape(shape); }

@@ -263,12 +263,17 @@ int64_t repitch(Call call) {
     return call[0] * call[3];
 }
 
-// The vendor's code works in float16.
+// After the count come the channels, and the scale and the offset where those are numbers. The vendor's code
+// works in float16.
 int64_t quantise(Call call) {
+    if (!within("the number of scales", call[1], 1, INT32_MAX)) return 0;
+    std::vector<double> scales = call.all(2, call[1], call.numbers[2]),
+                        offsets = call.all(3, call[1], call.numbers[3]);
     Values in = call.in(1, call[0]), out = call.out(0, call[0]);
-    for (int64_t i = 0; i < call[0]; ++i)
-        out.set(i,
-                in[i] != in[i] ? in[i] : float(half(in[i]) * half(call.numbers[1]) + half(call.numbers[2])));
+    for (int64_t i = 0; i < call[0]; ++i) {
+        double scale = scales[i % call[1]], offset = offsets[i % call[1]], exact = in[i] * scale + offset;
+        out.set(i, exact != exact ? exact : float(half(in[i]) * half(scale) + half(offset)));
+    }
     return call[0];
 }
 
