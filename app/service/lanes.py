@@ -47,7 +47,7 @@ def answer(work: Callable[[Model], object], body: Model, reply_model: type[BaseM
     """
     try:
         result = work(body)
-        reply_model.model_validate(result)
+        reply_model.model_validate(result, extra="ignore")
         response = JsonResponse(result)
         if (size := len(response.body)) > (most := settings().reply_bytes):
             reason = f"the reply would take {size:,} B, above the limit of {most:,} B"

@@ -91,9 +91,10 @@ class JsonRoute(APIRoute):
         handler = super().get_route_handler()
 
         async def handle(request: Request) -> Response:
-            # Plain `curl -d` calls its JSON a form.
-            others = [header for header in request.scope["headers"] if header[0] != b"content-type"]
-            request.scope["headers"] = [(b"content-type", b"application/json"), *others]
+            # Plain `curl -d` calls its JSON a form. FastAPI reads a body with no type as JSON.
+            request.scope["headers"] = [
+                each for each in request.scope["headers"] if each[0] != b"content-type"
+            ]
             try:
                 return await handler(JsonRequest(request.scope, request.receive))
             except TilingError as error:
@@ -109,5 +110,9 @@ class JsonRoute(APIRoute):
 def json_router(tag: str) -> APIRouter:
     """A router for routes that take a body."""
     return APIRouter(
-        tags=[tag], route_class=JsonRoute, default_response_class=JsonResponse, responses=_REFUSALS
+        tags=[tag],
+        route_class=JsonRoute,
+        default_response_class=JsonResponse,
+        responses=_REFUSALS,
+        strict_content_type=False,
     )
