@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from tiling.core.errors import TilingError, nearest, show
+from tiling.core.errors import TilingError, Unsupported, nearest, show
 
 
 class DType(str):
@@ -69,10 +69,9 @@ COMPLEX128 = _define("complex128", 16, "c", "complex128", 15, "c128", "cdouble")
 ALL = tuple(dict.fromkeys(_SPELLINGS.values()))
 FLOATS = (FLOAT16, BFLOAT16, FLOAT32)
 
+_NARROW = "is a packed or 8-bit float type, which is not supported"
 _REFUSED = {
-    "u?int[124]|hifloat8|hif8|(float|fp?)[468](_.*|e[0-9].*)?": (
-        "is a packed or 8-bit float type, which is not supported"
-    ),
+    "u?int[124]|hifloat8|hif8|(float|fp?)[468](_.*|e[0-9].*)?": _NARROW,
     "undefined": "marks an absent input; leave that input out",
     "numbertype|realnumbertype|quantizedtype|basictype|indexnumbertype|all": (
         "is a group of types; name one of them"
@@ -106,7 +105,7 @@ def dtype_of(value: object, argument: str = "dtype") -> DType:
         text = str(getattr(value, "name", value))
     found = _spelled(text[:200])
     if not isinstance(found, DType):
-        raise TilingError(argument, found)
+        raise (Unsupported if found.endswith(_NARROW) else TilingError)(argument, found)
     return found
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 from tiling.core import limits
 from tiling.core.attrs import Attr, resolve_attrs
 from tiling.core.dtypes import BOOL, FLOAT32, FLOATS, INT8, INT16, INT32, INT64, UINT8, DType
-from tiling.core.errors import TilingError, show
+from tiling.core.errors import TilingError, Unsupported, show
 from tiling.core.frozen import FrozenDict
 from tiling.graph.folding import NUMBERS_ALONE
 from tiling.graph.sizes import Dims, Size, Sizes, product
@@ -25,6 +25,14 @@ Item = TypeVar("Item")
 
 class Mistake(Exception):
     """An expression that has no meaning. The caller knows where it stands."""
+
+    kind: type[TilingError] = TilingError  # what the caller raises for it
+
+
+class OtherDtype(Mistake):
+    """A function is not served for this dtype."""
+
+    kind = Unsupported
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -154,7 +162,7 @@ class Graph:
             dtypes = {usual} if numbers and usual in accepted else given or {FLOAT32}
         for dtype in sorted(dtypes):
             if dtype not in accepted:
-                raise Mistake(f"takes {', '.join(accepted)}, not {dtype}")
+                raise OtherDtype(f"takes {', '.join(accepted)}, not {dtype}")
         if len({dtype.is_float for dtype in dtypes}) > 1:
             raise Mistake(f"cannot mix {' and '.join(sorted(dtypes))}; cast one to the other's type")
         if {INT8, UINT8} <= dtypes:
@@ -217,7 +225,7 @@ def tensor(term: Term, accepted: Sequence[DType], role: str = "") -> Node:
     if not isinstance(term, Node):
         raise Mistake(f"takes a tensor{role}, not the number {term:g}")
     if term.dtype not in accepted:
-        raise Mistake(f"takes {', '.join(accepted)}{role}, not {term.dtype}")
+        raise (Mistake if role else OtherDtype)(f"takes {', '.join(accepted)}{role}, not {term.dtype}")
     return term
 
 

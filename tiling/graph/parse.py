@@ -293,11 +293,11 @@ class _Reader:
         try:
             return self.g.called(function, terms, attrs)
         except Mistake as mistake:
-            self.fail(node, f"{function.name} {mistake}")
+            self.fail(node, f"{function.name} {mistake}", mistake.kind)
         except TilingError as error:
             if error.argument == "inputs":
                 raise
-            self.fail(node, error.reason)
+            self.fail(node, error.reason, type(error))
 
     def _warn_if_ambiguous(self, node: ast.expr, name: str, terms: Sequence[Term]) -> None:
         """In NumPy and PyTorch these calls reduce. Of the clamps, only max(x, -1) is more often an axis."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from tiling.core import limits
 from tiling.core.dtypes import DType
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS, Math, Number
@@ -39,7 +39,7 @@ def choose_tile(settings: Settings, usual: int, largest: int, unit: int, least_u
     """The pinned tile if it is whole units and fits, else the usual one."""
     pinned, platform = settings.tile, settings.platform
     if (usual if pinned is None else largest) < unit:
-        raise TilingError(
+        raise Unsupported(
             "platform",
             f"a UB of {platform.ub_bytes:,} B is too small for one tile: "
             f"the smallest, of {unit:,} elements, needs {least_ub_bytes:,} B",

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from tiling.core import limits
 from tiling.core.dtypes import COMPLEX32, DType
-from tiling.core.errors import TilingError
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS, Math, Number, ceil_div
@@ -61,7 +60,7 @@ class Computation:
         try:
             described = describe(self.graph, settings.attrs)
         except Mistake as mistake:
-            raise TilingError("dtype", f"{settings.op} {mistake}") from None
+            raise mistake.kind("dtype", f"{settings.op} {mistake}") from None
         given = [Output(each, each.shape) if isinstance(each, Node) else each for each in described]
         # An output is stored densely, so its last reshape takes no work.
         self.outputs = [Output(y.args[0] if y.op == "reshape" else y, shape) for y, shape in given]

@@ -7,7 +7,7 @@ from typing import Any
 
 from platform_profiles import Platform
 from tiling.core.dtypes import COMPLEX32, COMPLEX64, COMPLEX128, FLOAT16, FLOAT32, DType
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS, Math, Number, round_up
@@ -51,9 +51,9 @@ REPEAT_OUTPUT_BYTES = 128  # GatherMask in place turns each 256 B repeat into th
 
 def _output_dtype(dtype: DType) -> DType:
     if dtype == COMPLEX128:
-        raise TilingError("dtype", "Real runs complex128 (tiling key 3) on the AI CPU, so it has no tiling")
+        raise Unsupported("dtype", "Real runs complex128 (tiling key 3) on the AI CPU, so it has no tiling")
     if dtype not in KEYS:
-        raise TilingError("dtype", f"real takes {', '.join(KEYS)}, not {dtype}")
+        raise Unsupported("dtype", f"real takes {', '.join(KEYS)}, not {dtype}")
     return PARTS.get(dtype, dtype)
 
 

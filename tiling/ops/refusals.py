@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from platform_profiles import Platform
 from tiling.core.dtypes import ALL, DType
-from tiling.core.errors import TilingError, Unsupported
+from tiling.core.errors import Unsupported
 from tiling.kernel import hardware
 from tiling.kernel.program import Program
 
@@ -13,7 +13,7 @@ MOVABLE = tuple(dtype for dtype in ALL if dtype.itemsize <= 8)
 
 def check_movable(op: str, dtype: DType, argument: str) -> None:
     if dtype not in MOVABLE:
-        raise TilingError(argument, f"{op} takes dtypes of 1, 2, 4 or 8 bytes; {dtype} has {dtype.itemsize}")
+        raise Unsupported(argument, f"{op} takes dtypes of 1, 2, 4 or 8 bytes; {dtype} has {dtype.itemsize}")
 
 
 def check_dtype(op: str, dtype: DType, accepted: Sequence[DType], argument: str = "dtype") -> None:

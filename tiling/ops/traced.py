@@ -5,7 +5,7 @@ from functools import lru_cache, reduce
 from typing import NamedTuple
 
 from tiling.core.dtypes import DType
-from tiling.core.errors import TilingError
+from tiling.core.errors import TilingError, Unsupported
 from tiling.core.integers import Math, Number
 from tiling.flat.partition import Partition
 from tiling.graph.sizes import Dims, Sizes
@@ -86,7 +86,7 @@ class Host:
 
 def too_small(settings: Settings) -> TilingError:
     size = settings.platform.ub_bytes
-    return TilingError("platform", f"a UB of {size:,} B is too small for one tile of {settings.op}")
+    return Unsupported("platform", f"a UB of {size:,} B is too small for one tile of {settings.op}")
 
 
 @lru_cache(maxsize=256)
