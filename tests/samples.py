@@ -169,6 +169,10 @@ def layers():
 def random():
     return [
         *each_dtype("topk", [5, 301], k=7),
+        plan("topk", ([9001], "float16"), k=5),
+        plan("topk", ([40001], "float16"), k=1),
+        plan("argmax", ([5, 301], "int32"), axis=1, select_last_index=1),
+        plan("argmin", ([9, 7, 21], "bfloat16"), axis=1),
         *each_dtype("random_uniform", [3001], seed=3),
         *each_dtype("random_uniform_like", [3001], seed=4),
         *each_dtype("dropout", [3001], seed=5, ratio=0.3, training_mode=True),

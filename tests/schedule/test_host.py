@@ -37,9 +37,21 @@ def test_the_cheap_cost_follows_the_estimate(op, attrs):
         assert all(0.5 < (cycles / 1800 + 2.2) / time_us < 2 for time_us, cycles in timed), (shape, timed)
 
 
-@pytest.mark.parametrize(("op", "attrs"), [*REQUESTS, ("transpose", {})], ids=str)
+STEPS = [
+    ("topk", {"k": 2, "axis": 0}),
+    ("topk", {"k": 1}),
+    ("argmax", {}),
+    ("split", {"axis": 1, "num_outputs": 2}),
+    ("gather", {}),
+    ("dropout", {"training_mode": 1}),
+]
+
+
+@pytest.mark.parametrize(("op", "attrs"), [*REQUESTS, ("transpose", {}), *STEPS], ids=str)
 @pytest.mark.parametrize("shape", [[2**24, 2**24], [2, 2**47], [2**47, 2]], ids=str)
 def test_the_host_function_is_integers_that_fit_int64(op, attrs, shape):
+    if op in ("topk", "argmax"):  # their axis ends at 2^31
+        shape = [min(shape[0], 2**29), 2**48 // min(shape[0], 2**29)][:: -1 if attrs.get("k") == 1 else 1]
     plan = tiling.plan(op, shape, "float32", attrs=attrs)
     sizes, host = shapes_of(plan), plan.variant.host
     sizes.symbol("cores", 48)
@@ -56,8 +68,6 @@ def test_the_host_function_is_integers_that_fit_int64(op, attrs, shape):
 @pytest.mark.parametrize("goal", rows("kernel-times.jsonl"), ids=lambda goal: goal["request"]["op"])
 def test_a_kernel_takes_at_most_so_many_times_a_copy(goal):
     request = goal["request"]
-    if request["op"] == "topk":
-        pytest.xfail("not yet")
     copy = tiling.estimate(tiling.plan("identity", inputs=request["inputs"][:1]))
     assert tiling.estimate(tiling.plan(**request)).time_us <= goal["times_a_copy"] * copy.time_us
 

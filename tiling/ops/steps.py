@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 from platform_profiles import Platform
@@ -30,6 +31,14 @@ def most_rows(m: Math, platform: Platform, pitch_bytes: Number) -> Number:
     """How many rows one copy can take, if they lie this far apart in GM."""
     reach = hardware.copy_limits(platform, padded=True).gm_gap_bytes
     return m.select(pitch_bytes <= reach, hardware.MAX_ROWS, 1)
+
+
+def root(m: Math, number: Number) -> Number:
+    """About the square root of 1 to 4,095: a power of two, and one step of Newton's method."""
+    number = m.named("squared", number)
+    guess = m.named("rootGuess", reduce(lambda low, i: m.select(number >= 4**i, 2**i, low), range(1, 6), 1))
+    closer = m.named("root", (guess + number // guess) // 2)
+    return m.select(closer * closer > number, closer - 1, closer)
 
 
 def pitch_of(rows: Scalar, pitch: Scalar, count: Scalar) -> Number:

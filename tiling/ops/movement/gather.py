@@ -1,6 +1,5 @@
 """Plans Gather and GatherND: row by row from GM, or inside UB where rows are narrow and their source fits."""
 
-from functools import reduce
 from typing import NamedTuple
 
 from tiling.core import limits
@@ -17,7 +16,7 @@ from tiling.ops.movement.gather_kernel import Gathering
 from tiling.ops.movement.tables import TILE_UNIT, most_gathered
 from tiling.ops.operator import Operator, Tensors
 from tiling.ops.refusals import MOVABLE, check_movable
-from tiling.ops.steps import most_rows
+from tiling.ops.steps import most_rows, root
 from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host, traced
 from tiling.schedule.grid import CORE_BYTES, Cut, balanced, cores_for, evened, nearest_tile
 
@@ -36,13 +35,6 @@ class Picks(NamedTuple):
     cores: Number
 
 
-def _root(m: Math, rows: Number) -> Number:
-    """About the square root of at most 4,095: a power of two, and one step of Newton's method."""
-    guess = m.named("rootGuess", reduce(lambda low, i: m.select(rows >= 4**i, 2**i, low), range(1, 6), 1))
-    root = m.named("root", (guess + rows // guess) // 2)
-    return m.select(root * root > rows, root - 1, root)
-
-
 def _by_rows(m: Math, variant: Gathering, picks: Picks, values: dict[str, Number]) -> Candidate:
     """A tile takes a load for each row and a store for each plane, so it has about as many of both."""
     planes, rows, columns, sources, cores = picks
@@ -56,9 +48,7 @@ def _by_rows(m: Math, variant: Gathering, picks: Picks, values: dict[str, Number
     lines = m.named("lines", m.minimum(lines, most_rows(m, platform, columns * itemsize)))
     deep = m.minimum(m.minimum(planes, most_rows(m, platform, sources * columns * itemsize)), lines)
     deep = (
-        1
-        if planes == 1
-        else m.named("mostPlanes", m.minimum(deep, m.maximum(_root(m, lines), lines // rows)))
+        1 if planes == 1 else m.named("mostPlanes", m.minimum(deep, m.maximum(root(m, lines), lines // rows)))
     )
     cut = balanced(m, [Cut(planes, deep), Cut(rows, lines // deep), Cut(columns, pitch, block)], cores)
     values = values | dict(zip(("tilePlaneNum", "tileRowNum", "tileColumnNum"), cut, strict=True))

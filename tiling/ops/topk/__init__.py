@@ -1,5 +1,5 @@
-"""TopK: the k largest or smallest elements along an axis, and their indices."""
+"""TopK, ArgMax and ArgMin: the extreme elements along an axis, and their indices."""
 
-from tiling.ops.topk.variant import OPERATOR
+from tiling.ops.topk.operators import OPERATORS
 
-OPERATORS = (OPERATOR,)
+__all__ = ["OPERATORS"]
