@@ -50,10 +50,17 @@ def nearest(name: object, known: Iterable[str]) -> str:
     return "accepted: " + (", ".join(names[:20]) or "none") + more
 
 
+def is_symbolic(value: object) -> bool:
+    """Of PyTorch's SymInt, which fixes a traced program to one size as soon as it is used as an integer."""
+    return type(value).__name__ == "SymInt"
+
+
 def integer(value: Any) -> int | None:
-    """`value` as an int, or None. NumPy's integers count; floats and booleans, NumPy's too, do not."""
+    """`value` as an int, or None. NumPy's integers count; floats, booleans and symbols do not."""
     try:
-        return None if type(value).__name__ in ("bool", "bool_") else operator.index(value)
+        return (
+            None if type(value).__name__ in ("bool", "bool_") or is_symbolic(value) else operator.index(value)
+        )
     except TypeError:
         return None
 

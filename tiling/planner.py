@@ -11,9 +11,10 @@ from tiling import ops
 from tiling.core import limits
 from tiling.core.dtypes import dtype_of
 from tiling.core.errors import TilingError, choice, known_keywords, mapping, show, whole
+from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.integers import Math
-from tiling.core.shapes import TensorSpec, shape_of, tensors_of
+from tiling.core.shapes import TensorSpec, is_strided, shape_of, tensors_of
 from tiling.cost.tuning import as_tuned, tune
 from tiling.ops.compiled import Shortcuts, is_alike
 from tiling.ops.operator import Operator, Tensors
@@ -77,15 +78,27 @@ def plan(
     tuned = settings.strategy == "tuned"
     planned = tune(operator, settings, tensors) if tuned else operator.plan(settings, tensors)
     if struct is not None:
-        return respell(
+        planned = respell(
             planned, struct_of(struct, struct_name), renames_of(names), {} if extra is None else extra
         )
-    if extra or names or struct_name:
+    elif extra or names or struct_name:
         given = "attrs.extra" if extra else "names" if names else "struct_name"
         raise TilingError(given, "applies to your own struct, so `struct` is needed too")
     if key:
         _shortcuts.learn(key, planned)
+    for given in inputs or ():
+        if type(given) is not dict and is_strided(given):
+            return planned.with_findings(_ignored_strides(inputs or ()))
     return planned
+
+
+def _ignored_strides(inputs: Sequence[object]) -> list[Finding]:
+    advice = "a kernel reads dense tensors, so copy it first, or plan the transpose or slice that made it"
+    return [
+        Finding("ambiguous", "warning", f"input {i} is not contiguous, and its strides are ignored\n{advice}")
+        for i, given in enumerate(inputs)
+        if is_strided(given)
+    ]
 
 
 def resolve(

@@ -261,6 +261,15 @@ class Plan:
 
     # What the simulator and the generators read. These are not part of the public interface.
 
+    def with_findings(self, more: Sequence[Finding]) -> Plan:
+        """A copy that also reports these, which come from how the request was given."""
+        tensors = self._inputs, self._outputs
+        copy = Plan(
+            self._settings, *tensors, self._variant, self._split, self._values, self._spelling, self._fields
+        )
+        copy._findings = [*self.findings, *more]
+        return copy
+
     @property
     def plainly_sound(self) -> bool:
         if self._plain is None:

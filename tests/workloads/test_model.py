@@ -342,3 +342,14 @@ def test_tensors_can_be_looked_up():
     assert planned.to_dict()["tensors"]["y"] == {"shape": [1, 1], "dtype": "float32", "source": "step"}
     with pytest.raises(TilingError, match="has no tensor 'z'"):
         planned.tensor("z")
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("float", F32), ("float16", np.float16), ("double", np.float64)])
+@pytest.mark.parametrize(
+    ("operands", "low", "high"),
+    [("", None, None), (", one", 1, None), (", , one", None, 1), (", , b", None, 2)],
+)
+def test_an_omitted_bound_of_clip_is_the_largest_finite_value(kind, dtype, operands, low, high):
+    model = model_of(f"({kind}[3] x, {kind} b) => ({kind}[3] y)", f"y = Clip(x{operands})", one=dtype(1))
+    x, largest = np.array([-np.inf, 1.5, np.inf], dtype), np.finfo(dtype).max
+    run(model, {"x": x, "b": np.array(2, dtype)}, [np.clip(x, low or -largest, high or largest)])

@@ -27,6 +27,16 @@ def array_shape(spec: TensorSpec) -> Shape:
     return (*spec.shape, 2) if spec.dtype == COMPLEX32 else spec.shape
 
 
+def as_array(value: object) -> NDArray[np.generic]:
+    """`np.asarray`, also for the torch tensors that it refuses: bfloat16, or with a gradient or a device."""
+    if not hasattr(value, "detach"):
+        return np.asarray(value)
+    tensor = value.detach().cpu()
+    if str(tensor.dtype) == "torch.bfloat16":
+        return np.asarray(tensor.float()).astype(ml_dtypes.bfloat16)
+    return np.asarray(tensor)
+
+
 def load(path: FilePath, spec: TensorSpec, argument: str, any_dtype: bool = False) -> NDArray[Any]:
     """The tensor in a .npy file, or in a .bin file of raw little-endian elements. Nothing is unpickled.
 

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from platform_profiles.errors import integer
+from platform_profiles.errors import integer, is_symbolic
 from tiling.core import limits
 from tiling.core.dtypes import DType, dtype_of
 from tiling.core.errors import TilingError, mapping, show
@@ -55,6 +55,9 @@ def _parse(text: str, argument: str) -> list[int]:
 
 
 def _dimension(value: Any, argument: str) -> int:
+    if is_symbolic(value):
+        reason = f"the size {show(value)} is symbolic, and a tiling is for one real size"
+        raise TilingError(argument, f"{reason}; plan when it is known, or fix it yourself with int()")
     size = integer(value)
     if size is None:
         raise TilingError(argument, f"a dimension must be a whole number of 0 or more, not {show(value)}")
@@ -115,3 +118,10 @@ def tensors_of(values: Any, argument: str) -> tuple[TensorSpec, ...]:
     if len(values) > limits.TENSORS:
         raise TilingError(argument, f"{len(values):,} tensors are above the limit of {limits.TENSORS:,}")
     return tuple([tensor_of(value, f"{argument}[{i}]") for i, value in enumerate(values)])
+
+
+def is_strided(value: object) -> bool:
+    """Whether a framework's tensor says that its elements do not lie densely, in row-major order."""
+    if callable(is_contiguous := getattr(value, "is_contiguous", None)):
+        return not is_contiguous()
+    return not getattr(getattr(value, "flags", None), "c_contiguous", True)

@@ -9,6 +9,7 @@ import numpy as np
 
 from platform_profiles import Platform
 from tiling.core import limits
+from tiling.core.arrays import as_array
 from tiling.core.dtypes import UINT8, dtype_of
 from tiling.core.errors import TilingError, show, whole
 from tiling.core.findings import plural
@@ -155,7 +156,7 @@ def _given(value: Any, at: str) -> tuple[TensorSpec, Any]:
     if math.prod(value.shape) * dtype.itemsize > limits.SIMULATION_BYTES:
         raise TilingError(at, f"takes more than {limits.SIMULATION_BYTES:,} B; give its TensorSpec instead")
     try:
-        array = np.asarray(value)
+        array = as_array(value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise TilingError(at, f"is no NumPy array: {error}") from None
     return TensorSpec(array.shape, dtype), np.asarray(array, array.dtype.newbyteorder("="), order="C")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tiling.core.arrays import array_shape, numpy_dtype
+from tiling.core.arrays import array_shape, as_array, numpy_dtype
 from tiling.core.errors import TilingError, show
 from tiling.core.findings import Finding, plural
 from tiling.core.shapes import TensorSpec
@@ -42,7 +42,11 @@ def given_arrays(values: Any, specs: Sequence[TensorSpec], argument: str) -> lis
     for index, (value, spec) in enumerate(zip(values, specs, strict=True)):
         dtype, shape, at = numpy_dtype(spec.dtype), array_shape(spec), f"{argument}[{index}]"
         try:
-            array = np.asarray(value, order="C") if hasattr(value, "dtype") else _converted(value, dtype)
+            array = (
+                np.asarray(as_array(value), order="C")
+                if hasattr(value, "dtype")
+                else _converted(value, dtype)
+            )
         except (TypeError, ValueError, OverflowError) as error:
             raise TilingError(at, f"is no array of {spec.dtype}: {error}") from None
         if (array.shape, array.dtype) != (shape, dtype):

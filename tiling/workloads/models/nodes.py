@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto, helper
@@ -146,10 +147,20 @@ def evaluate(
             else:
                 feeds = {name: arrays[name] for name in node.reads}
                 results = ReferenceEvaluator(single).run(node.writes, feeds)
+            if node.op == "Clip" and (dtype := arrays[node.input(0)].dtype).kind not in "iu":
+                bounds = omitted_bounds(node, dtype)
+                results = [np.clip(results[0], bounds.get("min", -np.inf), bounds.get("max", np.inf))]
         return [_typed(result, types[name]) for name, result in zip(node.writes, results, strict=True)]
     except Exception as error:  # its operators are plain NumPy code, and raise whatever that does
         reason = f"ONNX's reference evaluator cannot run node {show(node.name)} ({node.op})"
         raise TilingError("model", f"{reason}: {first_line(error)}") from None
+
+
+def omitted_bounds(node: Node, dtype: np.dtype[np.generic]) -> dict[str, float]:
+    """Those of a Clip are its type's largest finite values, though the evaluator lets infinities through."""
+    largest, attrs = float(ml_dtypes.finfo(dtype).max), node.attrs()
+    sides = (1, "min", -largest), (2, "max", largest)
+    return {side: bound for index, side, bound in sides if not node.input(index) and side not in attrs}
 
 
 def _before_opset_13(node: Node, x: Any) -> Any:

@@ -10,12 +10,13 @@ import numpy as np
 import onnx
 
 from tiling import ops
+from tiling.core.arrays import numpy_dtype
 from tiling.core.attrs import fold_name
 from tiling.core.dtypes import FLOATS
 from tiling.core.errors import show
 from tiling.core.shapes import TensorSpec
 from tiling.graph.pointwise import CASTABLE
-from tiling.workloads.models.nodes import Node, Refusal
+from tiling.workloads.models.nodes import Node, Refusal, omitted_bounds
 from tiling.workloads.models.values import Values
 
 _OURS = {fold_name(name): name for name in ops.names()} | {"castlike": "cast"}
@@ -103,11 +104,14 @@ def _cast(request: Request, node: Node, values: Values) -> None:
 def _clip(request: Request, node: Node, values: Values) -> None:
     bounds = {side: node.input(index) for index, side in enumerate(("min", "max"), 1) if node.input(index)}
     numbers = {side: one_number(values, name, 1) for side, name in bounds.items()}
+    if (dtype := values.spec(node.input(0)).dtype) in FLOATS:
+        request.attrs |= omitted_bounds(node, numpy_dtype(dtype))
     if None not in numbers.values():
         request.inputs = [node.input(0)]
         request.attrs |= numbers
-    elif "min" not in bounds:
-        request.op = "min"
+    elif "min" not in bounds:  # the second input of clip is its lower bound
+        x = f"max(x0, {request.attrs['min']!r})" if dtype in FLOATS else "x0"
+        request.op, request.attrs = "fused", {"expr": f"min({x}, x1)"}
 
 
 def _constant_of_shape(request: Request, node: Node, values: Values) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
+from tiling.core.arrays import as_array
 from tiling.core.errors import TilingError, mapping, show
 from tiling.core.findings import Finding
 from tiling.core.shapes import Shape
@@ -72,7 +73,7 @@ def _fed(values: Values, feeds: Any) -> dict[str, Any]:
             dtype = helper.tensor_dtype_to_np_dtype(values.types[name].tensor_type.elem_type)
             kept = hasattr(value, "dtype") and dtype.kind != "O"
             try:
-                array = arrays[name] = np.asarray(value, None if kept else dtype)
+                array = arrays[name] = as_array(value) if kept else np.asarray(value, dtype)
             except (TypeError, ValueError, OverflowError) as error:
                 raise TilingError(f"feeds.{name}", f"is no array of {dtype}: {error}") from None
             if not kept and dtype.kind in "iub" and not np.array_equal(array, value):
