@@ -53,7 +53,7 @@ def reasons(planned):
 def test_a_graph_with_every_kind_of_node():
     model = model_of(
         "(float[batch, 8] x) => (float[?, ?, ?] y)",
-        """m = MatMul(x, w)  a = Add(m, bias)  r = Relu(a)  s = Shape<end = 1>(r)
+        """m = Einsum<equation = "ik,kj->ij">(x, w)  a = Add(m, bias)  r = Relu(a)  s = Shape<end = 1>(r)
         t = Concat<axis = 0>(s, rest)
         v = Reshape(r, t)  d = Dropout(v)  y = Softmax(d)""",
         w=floats(8, 6),
@@ -66,7 +66,7 @@ def test_a_graph_with_every_kind_of_node():
     assert groups(planned) == [["Add_1", "Relu_2", "Reshape_5", "Dropout_6", "Softmax_7"]]
     assert (planned.kernels[0].inputs, planned.kernels[0].outputs) == (["m", "bias"], ["y"])
     assert planned.kernels[0].plan.platform == planned.platform != tiling.plan("abs", [1], "fp16").platform
-    assert [(s.node, s.op) for s in planned.skipped] == [("MatMul_0", "MatMul")]
+    assert [(s.node, s.op) for s in planned.skipped] == [("Einsum_0", "Einsum")]
     assert [folded.node for folded in planned.folded] == ["Shape_3", "Concat_4"]
     assert planned.constant("t").tolist() == [5, 2, -1]
     shown = json.loads(json.dumps(planned.to_dict()))

@@ -17,13 +17,14 @@ from tests.workloads.test_model import floats, model_of
 from tiling import TilingError
 
 LIGHT = sorted(Path(onnx.__file__).parent.glob("backend/test/data/light/light_*.onnx"))
-NOT_OURS = {"Conv", "Gemm", "BatchNormalization", "LRN", "MaxPool", "AveragePool", "GlobalAveragePool"}
+NOT_OURS = {"Conv", "LRN", "MaxPool", "AveragePool"}
 
 
 def small():
     return model_of(
         "(float[batch, 8] x) => (float[] y)",
-        "m = MatMul(x, w)  n = Neg(b)  a = Add(m, n)  r = Relu(a)  v = Reshape(r, s)  y = Softmax(v)",
+        'm = Einsum<equation = "ik,kj->ij">(x, w)  '
+        "n = Neg(b)  a = Add(m, n)  r = Relu(a)  v = Reshape(r, s)  y = Softmax(v)",
         w=floats(8, 64),
         b=floats(64),
         s=[-1, 16],
@@ -51,8 +52,8 @@ def test_minilm():
 
     file = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
     planned = tiling.plan_model(file, dims={"batch_size": 2, "sequence_length": 19})
-    assert {skipped.op for skipped in planned.skipped} == {"MatMul"}
-    assert len(planned.kernels) <= 180
+    assert not planned.skipped
+    assert sum(kernel.plan.op != "matmul" for kernel in planned.kernels) <= 70
     ids = np.random.default_rng(0).integers(0, 30000, (2, 19))
     mask = (np.arange(19) < [[19], [12]]).astype(np.int64)
     feeds = {"input_ids": ids, "attention_mask": mask, "token_type_ids": ids % 2}
@@ -123,7 +124,7 @@ def test_the_table_and_its_totals(path):
     status, output, error = run("model --dim batch=2 --estimate", path)
     assert (status, error) == (0, "planning: 6 of 6 nodes\n")
     assert any(row.startswith("1 Relu Reshape Softmax float32[8, 16] 1 ") for row in rows(output))
-    assert {"planned 4 in 2 kernels, with 2 distinct plans", "skipped 1 1 MatMul"} <= set(rows(output))
+    assert {"planned 4 in 2 kernels, with 2 distinct plans", "skipped 1 1 Einsum"} <= set(rows(output))
     assert f"{tiling.estimate(tiling.plan_model(path, dims={'batch': 2})).time_us:.1f} us (" in output
 
 
@@ -169,7 +170,7 @@ def test_the_bundle_and_its_manifest(path, tmp_path):
         assert row["tiling_data"] == kernel.plan.tiling_data.hex()
 
     # A model without kernels has a manifest too, and the files of the last run go.
-    onnx.save(model_of("(float[2, 2] x) => (float[] y)", "y = MatMul(x, x)"), path)
+    onnx.save(model_of("(float[2, 2] x) => (float[] y)", "y = Hardmax(x)"), path)
     assert run("model -o", folder, path)[0] == 0
     assert [file.name for file in folder.iterdir()] == ["manifest.json"]
 
@@ -178,4 +179,4 @@ def test_a_name_cannot_add_a_line_to_the_table(path):
     model = small()
     model.graph.node[0].name = "first\nsecond"
     onnx.save(model, path)
-    assert "first\\nsecond  MatMul" in run("model --dim batch=2", path)[1]
+    assert "first\\nsecond  Einsum" in run("model --dim batch=2", path)[1]

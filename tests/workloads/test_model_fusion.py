@@ -99,7 +99,7 @@ def test_random_graphs_agree_with_the_reference(data):
     constants = {"row": floats(3) / 4, "half": F32(0.5), "two": F32(2), "back": [-1], "front": [-9]}
     model = model_of(f"(float[3, 3] v0) => ({outputs})", body, **constants)
     planned = run(model, {"v0": floats(3, 3) / 4})
-    assert {skipped.op for skipped in planned.skipped} <= {"MatMul"}
+    assert not planned.skipped
 
 
 @pytest.mark.parametrize(("seq", "past"), [(9, 3), (1, 3), (5, 0)])
@@ -112,8 +112,8 @@ def test_a_decoder(seq, past):
     planned = run(
         model, {name: floats(*shape, seed=len(name)) / 2 for name, shape in shapes.items()}, dims=dims
     )
-    assert {skipped.op for skipped in planned.skipped} <= {"MatMul", "Expand"}
-    assert len(vector_kernels(planned)) <= 10
+    assert not planned.skipped
+    assert len(vector_kernels(planned)) <= 9
     assert sum("ReduceMean" in kernel.ops and len(kernel.outputs) == 2 for kernel in planned.kernels) == 1
 
 

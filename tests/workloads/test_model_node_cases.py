@@ -11,9 +11,7 @@ from onnx import TensorProto, numpy_helper
 import tiling
 
 VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "CastLike", "Size"}
-OURS = {name.replace("_", "") for name in tiling.ops.names() if name != "matmul"} | {
-    op.lower() for op in VIEWS
-}
+OURS = {name.replace("_", "") for name in tiling.ops.names()} | {"gemm"} | {op.lower() for op in VIEWS}
 # Their inputs after the first are made initializers.
 CONSTANT_OPERANDS = {"Clip", "Pow", "Slice", "Split", "TopK", "Dropout", *VIEWS - {"CastLike"}}
 CONSTANT_OPERANDS |= {"Expand", "Pad", "Tile"}

@@ -64,7 +64,7 @@ def test_a_fused_product():
     body = "m = com.microsoft.FusedMatMul<alpha = 0.25, transB = 1>(x, w)  y = Relu(m)"
     model = microsoft("(float[2, 3, 8] x, float[5, 8] w) => (float[] y)", body)
     planned = run(model, {"x": X, "w": W}, [np.maximum(X @ W.T / 4, 0)])
-    assert groups(planned)[-1] == ["Relu_1"]
+    assert groups(planned) == [["FusedMatMul_0"], ["Relu_1"]]
 
 
 def test_embeddings_with_their_norm():

@@ -74,6 +74,21 @@ def _scaled(body: Body, x: str, factor: float, like: str) -> str:
     return x if factor == 1 else body("Mul", x, body.constant(factor, like))
 
 
+def _gemm(body: Body) -> None:
+    """For a factor other than 1, or a third input that is no row. FusedGemm adds an activation."""
+    (a, b, c), attrs = body.inputs(3, 2), body.attrs
+    flags = {flag: attrs.get(flag, 0) for flag in ("transA", "transB")}
+    y = _scaled(body, body("Gemm", a, b, **flags), attrs.get("alpha", 1), a)
+    if c and (beta := attrs.get("beta", 1)):
+        y = body("Add", y, _scaled(body, c, beta, a))
+    if activation := attrs.get("activation"):
+        prefix = "activation_"
+        y = body(
+            activation, y, **{k.removeprefix(prefix): v for k, v in attrs.items() if k.startswith(prefix)}
+        )
+    body.result(y)
+
+
 def _fused_matmul(body: Body) -> None:
     operands = body.inputs(2, 2)
     for i, side in enumerate("AB"):
@@ -125,6 +140,7 @@ def _trilu(body: Body) -> None:
 
 
 DEFINITIONS: dict[str, Callable[[Body], None]] = {
+    "Gemm": _gemm,
     "IsInf": _is_inf,
     "IsNaN": _is_nan,
     "Trilu": _trilu,
@@ -137,6 +153,7 @@ DEFINITIONS: dict[str, Callable[[Body], None]] = {
     f"{_MS}BiasGelu": _gelu,
     f"{_MS}FastGelu": _gelu,
     f"{_MS}QuickGelu": _quick_gelu,
+    f"{_MS}FusedGemm": _gemm,
     f"{_MS}FusedMatMul": _fused_matmul,
     f"{_MS}RotaryEmbedding": _rotary_embedding,
 }

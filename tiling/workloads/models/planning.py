@@ -10,7 +10,7 @@ import onnx
 
 from platform_profiles import Platform
 from tiling.core.errors import TilingError, show
-from tiling.workloads.models import fusion
+from tiling.workloads.models import fusion, products
 from tiling.workloads.models.definitions import DEFINITIONS, first_output_shape
 from tiling.workloads.models.loading import Source
 from tiling.workloads.models.nodes import Node, Refusal, nodes_of, subgraphs
@@ -51,7 +51,8 @@ def plan(
     steps = [each for each in placed if not isinstance(each, Folded)]
     folded = [each for each in placed if isinstance(each, Folded)]
     if fuse:
-        steps = fusion.fuse(list(_without_repeats(steps, results)), results, planner)
+        steps = products.fold(list(_without_repeats(steps, results)), results, planner)
+        steps = fusion.fuse(steps, results, planner)
     steps = list(_listed_once(steps))
     if strategy == "tuned":
         steps = [replace(s, plan=planner.tuned(s.plan)) if isinstance(s, Kernel) else s for s in steps]
@@ -77,14 +78,22 @@ class _Placer:
                 return [Folded(node.name, node.listed_op, node.writes)]
             if view := view_of(node, self.values, self.read, self.results):
                 return [view]
-            if node.op in DEFINITIONS or (not has_operator(node) and function_opset(node)):
-                return self._by_parts(node, DEFINITIONS.get(node.op, by_schema))
-            return [_kernel(node, self.planner)]
+            return self._planned(node)
         except Refusal as refusal:
             if node.writes and (shape := first_output_shape(node, self.values)):
                 element = self.values.types[node.input(0)].tensor_type.elem_type
                 self.values.settle(node, node.writes[0], onnx.helper.make_tensor_type_proto(element, shape))
             return [Skipped(node.name, node.listed_op, str(refusal), node.reads, node.writes)]
+
+    def _planned(self, node: Node) -> list[Step | Folded]:
+        try:
+            return [_kernel(node, self.planner)]
+        except Refusal:
+            if node.op in DEFINITIONS and not (has_operator(node) and node.part_of):
+                return self._by_parts(node, DEFINITIONS[node.op])
+            if not has_operator(node) and function_opset(node):
+                return self._by_parts(node, by_schema)
+            raise
 
     def _by_parts(self, node: Node, define: Callable[[Body], None]) -> list[Step | Folded]:
         """If one part is skipped, so is the node. The parts still give its outputs their shapes."""

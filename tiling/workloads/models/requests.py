@@ -12,7 +12,7 @@ import onnx
 from tiling import ops
 from tiling.core.arrays import numpy_dtype
 from tiling.core.attrs import fold_name
-from tiling.core.dtypes import FLOATS
+from tiling.core.dtypes import BFLOAT16, FLOATS
 from tiling.core.errors import show
 from tiling.core.shapes import TensorSpec
 from tiling.graph.pointwise import CASTABLE
@@ -20,16 +20,7 @@ from tiling.workloads.models.nodes import Node, Refusal, omitted_bounds
 from tiling.workloads.models.values import Values
 
 _OURS = {fold_name(name): name for name in ops.names()} | {"castlike": "cast"}
-_CUBE = (
-    "MatMul",
-    "Gemm",
-    "Conv",
-    "ConvTranspose",
-    "MatMulInteger",
-    "ConvInteger",
-    "QLinearMatMul",
-    "QLinearConv",
-)
+_OURS |= dict.fromkeys(("gemm", "matmulinteger"), "matmul")
 # The inputs after the first that are attributes here, as they were in ONNX's earlier opsets.
 _CONSTANT_INPUTS = {
     **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"), ("axes",)),
@@ -56,8 +47,6 @@ def has_operator(node: Node) -> bool:
 
 
 def operator_of(node: Node) -> str:
-    if node.op in _CUBE:
-        raise Refusal(f"{node.op} runs on the cube unit; only vector kernels are planned")
     if not has_operator(node):
         raise Refusal(f"there is no operator for {node.op}")
     return _OURS[fold_name(node.op)]
@@ -89,6 +78,12 @@ def one_number(values: Values, name: str, rank: int) -> int | float | None:
         return None
     number = array.item()
     return number if type(number) in (int, float) and math.isfinite(number) else None
+
+
+def as_bias(values: Values, name: str) -> str:
+    """Atlas A2 and A3 take no bias of bfloat16, so a constant one is widened beforehand."""
+    widens = values.is_constant(name) and values.spec(name).dtype == BFLOAT16
+    return values.as_float32(name) if widens else name
 
 
 def _constant(values: Values, name: str, role: str) -> Any:
@@ -126,6 +121,16 @@ def _dropout(request: Request, node: Node, values: Values) -> None:
         ratio = _constant(values, node.input(1), "ratio") if node.input(1) else None
         request.attrs |= node.attrs() | {"training_mode": 1, "ratio": ratio}
         _seeded(request, node, values)
+
+
+def _gemm(request: Request, node: Node, values: Values) -> None:
+    request.inputs[2:] = [as_bias(values, name) for name in request.inputs[2:]]
+
+
+def _matmul_integer(request: Request, node: Node, values: Values) -> None:
+    if any(np.any(_constant(values, name, "zero_point")) for name in node.reads[2:]):
+        raise Refusal("matmul takes no zero points other than 0")
+    del request.inputs[2:]
 
 
 def _seeded(request: Request, node: Node, values: Values) -> None:
@@ -196,8 +201,10 @@ _SPECIAL: dict[str, Callable[[Request, Node, Values], None]] = {
     "ConstantOfShape": _constant_of_shape,
     "DequantizeLinear": _quantization,
     "Dropout": _dropout,
+    "Gemm": _gemm,
     "LayerNormalization": _layer_normalization,
     "LogSoftmax": _softmax,
+    "MatMulInteger": _matmul_integer,
     "Pad": _pad,
     "Pow": _pow,
     "QuantizeLinear": _quantization,
