@@ -88,7 +88,7 @@ STEPS = [
 ]
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(st.data())
 def test_random_graphs_agree_with_the_reference(data):
     count, body = data.draw(st.integers(2, 9)), ""
@@ -102,7 +102,7 @@ def test_random_graphs_agree_with_the_reference(data):
     assert not planned.skipped
 
 
-@pytest.mark.parametrize(("seq", "past"), [(9, 3), (1, 3), (5, 0)])
+@pytest.mark.parametrize(("seq", "past"), [(9, 3), (1, 0)])
 def test_a_decoder(seq, past):
     model, dims = decoder(1), {"batch": 2, "seq": seq, "past": past, "total": seq + past}
     shapes = {

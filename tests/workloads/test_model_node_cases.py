@@ -14,7 +14,7 @@ VIEWS = {"Reshape", "Squeeze", "Unsqueeze", "Flatten", "CastLike", "Size"}
 OURS = {name.replace("_", "") for name in tiling.ops.names()} | {"gemm"} | {op.lower() for op in VIEWS}
 # Their inputs after the first are made initializers.
 CONSTANT_OPERANDS = {"Clip", "Pow", "Slice", "Split", "TopK", "Dropout", *VIEWS - {"CastLike"}}
-CONSTANT_OPERANDS |= {"Expand", "Pad", "Tile"}
+CONSTANT_OPERANDS |= {"CumSum", "Expand", "Pad", "Tile"}
 REQUIRED_DTYPES = {TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.BOOL}
 
 
@@ -38,6 +38,8 @@ def is_required(model):
     """Whether the data is float32, float16 or bool (float32 for a reduction), and the case is not exempt."""
     (node,), graph = model.graph.node, model.graph
     dtypes = {value.type.tensor_type.elem_type for value in (graph.input[0], graph.output[0])}
+    if "gemm_linear_empty" in graph.name:  # the Matmul object takes no empty matrix
+        return False
     if node.op_type == "Where":
         dtypes = {graph.output[0].type.tensor_type.elem_type}
     if any(each.name == "mode" and each.s != b"constant" for each in node.attribute):

@@ -66,6 +66,6 @@ def test_integers():
 
 
 def test_on_a_chip_whose_cube_is_not_planned_the_rest_still_is():
-    model = model_of("(float[3, 8] x) => (float[] y)", "g = Gemm(x, w, b)  y = Relu(g)", **CONSTANTS)
-    planned = run(model, {"x": floats(3, 8)}, platform="Ascend310P3")
+    model = model_of("(float[8, 8] x) => (float[] y)", "g = Gemm(x, w, b)  y = Relu(g)", **CONSTANTS)
+    planned = run(model, {"x": floats(8, 8)}, platform="Ascend310P3")
     assert (groups(planned), "not Ascend310P3" in reasons(planned)["Gemm_0"]) == ([["Relu_1"]], True)

@@ -158,7 +158,8 @@ def evaluate(
 
 def omitted_bounds(node: Node, dtype: np.dtype[np.generic]) -> dict[str, float]:
     """Those of a Clip are its type's largest finite values, though the evaluator lets infinities through."""
-    largest, attrs = float(ml_dtypes.finfo(dtype).max), node.attrs()
+    largest = float(ml_dtypes.finfo(dtype).max)  # type: ignore[no-untyped-call]
+    attrs = node.attrs()
     sides = (1, "min", -largest), (2, "max", largest)
     return {side: bound for index, side, bound in sides if not node.input(index) and side not in attrs}
 

@@ -1,7 +1,5 @@
 """A node that has no operator here, as several standard nodes that do: its parts."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import onnx
 import onnx.inliner
@@ -25,13 +23,14 @@ class Body:
         """For a tensor between two parts."""
         return self.values.new_name(self.node.name)
 
-    def add(self, proto: NodeProto, opset: int = OPSET) -> None:
+    def add(self, proto: NodeProto, opset: int) -> None:
         self.parts.append(Node(self.node.name, proto, "", opset, [], self.node.listed_op))
 
-    def __call__(self, op: str, *inputs: str, outputs: Sequence[str] = (), **attrs: object) -> str:
-        names = list(outputs) or [self.name()]
-        self.add(helper.make_node(op, inputs, names, **attrs))  # type: ignore[arg-type]
-        return names[0]
+    def __call__(self, op: str, *inputs: str, **attrs: object) -> str:
+        """A part with the node's own operator has its opset too."""
+        proto = helper.make_node(op, inputs, [name := self.name()], **attrs)  # type: ignore[arg-type]
+        self.add(proto, self.node.opset if op == self.node.op else OPSET)
+        return name
 
     def constant(self, value: ArrayLike, like: str = "") -> str:
         """With `like`, of that tensor's type."""

@@ -1,7 +1,7 @@
 """Folds into each matrix product what the cube unit does itself: a transpose, an Expand and a bias."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -36,8 +36,11 @@ class _Folder:
     def folded(self, place: int) -> tuple[list[int], Kernel]:
         """Each fold is kept if the planner takes it, and the estimate says that it pays."""
         places, kernel, time_us = [place], self.kernels[place], self.planner.time_us
-        operands = [partial(rule, side) for rule in (self._transposed, self._repeated) for side in (0, 1)]
-        for rule in (*operands, self._biased):
+        rules: list[Callable[[Kernel, Sequence[int]], Fold | None]] = [
+            *(partial(rule, side) for rule in (self._transposed, self._repeated) for side in (0, 1)),
+            self._biased,
+        ]
+        for rule in rules:
             if found := rule(kernel, places):
                 other, request, outputs = found
                 try:

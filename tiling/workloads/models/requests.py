@@ -25,6 +25,7 @@ _OURS |= dict.fromkeys(("gemm", "matmulinteger"), "matmul")
 _CONSTANT_INPUTS = {
     **dict.fromkeys(("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin"), ("axes",)),
     **dict.fromkeys(("ReduceL2", "ReduceLogSumExp", "ReduceSumSquare"), ("axes",)),
+    "CumSum": ("axis",),
     "Expand": ("shape",),
     "Slice": ("starts", "ends", "axes", "steps"),
     "Split": ("split",),
