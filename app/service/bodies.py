@@ -201,6 +201,7 @@ class GenerateRequest(Body):
         None, description="Merges the kernels into this many translation units."
     )
     name: str | None = Field(None, description='The name of the kernel, such as "my_add".')
+    layout: str | None = Field("ops-math", description='Of an operator\'s project: "ops-math" or "msopgen".')
 
     def is_long(self) -> bool:
         return True

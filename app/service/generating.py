@@ -24,8 +24,9 @@ def generated(body: GenerateRequest) -> dict[str, Any]:
         body.requests, lambda item: tiling.plan(**validated(PlanRequest, item).keywords()), GENERATE_REQUESTS
     )
     target = "ascendc" if body.target is None else body.target
+    layout = "ops-math" if body.layout is None else body.layout
     try:
-        return {"files": tiling.generate(plans, target, body.units, body.name)}
+        return {"files": tiling.generate(plans, target, body.units, body.name, layout)}
     except TilingError as error:
         raise type(error)(error.argument.replace("plans", "requests"), error.reason) from None
 

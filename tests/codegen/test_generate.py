@@ -44,12 +44,12 @@ def test_dtypes_and_keys_of_an_operator_share_an_entry():
     rows = samples.plan("add", ([300, 20], "float16"), ([300, 1], "float16"), platform=ADD.platform)
     plans = [ADD, tiling.plan("add", [7], "int32"), rows, tiling.plan("add", [9], "float16")]
     files = tiling.generate(plans)
-    host = [f"op_host/add_op_{part}" for part in ("cases.h", "def.cpp", "infershape.cpp", "tiling.cpp")]
+    host = [f"op_host/add_op_{part}" for part in ("def.cpp", "infershape.cpp", "shapes.h", "tiling.cpp")]
     kernel = [f"op_kernel/add_op{part}" for part in (".cpp", ".h", "_tiling_data.h")]
-    assert list(files) == [*host, *kernel, "manifest.json"]
+    assert list(files) == ["CMakeLists.txt", *host, *kernel, "manifest.json"]
     keys = re.findall(r"TILING_KEY_IS\((\d+)\)", files[kernel[0]])
     assert list(map(int, keys)) == sorted({plan.tiling_key for plan in plans})
-    assert files[host[1]].count(".DataType({ge::DT_FLOAT16, ge::DT_INT32})") == 3
+    assert files[host[0]].count(".DataType({ge::DT_FLOAT16, ge::DT_INT32})") == 3
 
 
 @needs_compiler
@@ -63,11 +63,11 @@ def test_each_branch_of_a_shared_entry_runs():
         assert (result.compared, result.findings) == (True, [])
 
 
-def test_kernels_under_one_key_get_entries_of_their_own():
+def test_other_attributes_get_a_project_of_their_own_and_other_dtypes_do_not():
     plans = [tiling.plan("fused", [9], "float16", attrs={"expr": f"x0 * {c}"}) for c in (3, 5, 3)]
     plans += [tiling.plan("custom", [9], d, attrs={"ub_bytes_per_element": 8}) for d in ("int8", "int32")]
     names = [row["kernel"] for row in manifest(tiling.generate(plans))["kernels"]]
-    assert names == ["fused_op", "fused_op2", "fused_op", "custom_op", "custom_op2"]
+    assert names == ["fused_op", "fused_op2", "fused_op", "custom_op", "custom_op"]
 
 
 def test_a_tensor_list_is_dynamic():
@@ -172,6 +172,8 @@ BAD_NAMES += [
         *(({"plans": plans}, "plans") for plans in ([], None, "add", REQUEST)),
         ({"plans": [ADD, REQUEST]}, "plans[1]"),
         ({"target": "cuda"}, "target"),
+        ({"layout": "cmake"}, "layout"),
+        ({"layout": "msopgen", "units": 2}, "layout"),
         ({"unit": 2}, "unit"),
         ({"plans": tiling.plan("real", [96, 1024], "complex64", strategy="cann"), "target": "c"}, "target"),
     ],
@@ -182,11 +184,11 @@ def test_bad_input(keywords, argument):
     assert refusal.value.argument == argument
 
 
-def test_a_struct_of_ones_own_is_refused_by_its_place():
+def test_a_bundle_refuses_a_struct_of_ones_own_by_its_place():
     attrs = {"ub_bytes_per_element": 8, "extra": {"scale": 1}}
     own = tiling.plan("custom", [9], "fp16", attrs=attrs, struct=HEADER, names={"chunk": "tileDataNum"})
     with pytest.raises(TilingError, match=r"plans\[1\]: struct: .* plan without it"):
-        tiling.generate([ADD, own])
+        tiling.generate([ADD, own], units=1)
 
 
 def test_users_text_stays_out_of_the_code():
@@ -221,6 +223,18 @@ def test_a_users_file_in_the_way_stops_the_run(tmp_path, name):
     assert contents(tmp_path) == {name: "{}"}
 
 
+@pytest.mark.parametrize("name", ["CMakeLists.txt", "op_kernel/CMakeLists.txt"])
+def test_a_users_own_build_file_is_kept_on_every_run(tmp_path, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("# mine")
+    for _ in range(2):
+        status, output, note = run(f"{COMMAND} --layout msopgen -o", tmp_path)
+        assert (status, f"kept your {name}" in note, f"  {name}\n" in output) == (0, True, False)
+        assert contents(tmp_path) == tiling.generate(ADD, layout="msopgen") | {name: "# mine"}
+    write_files(tiling.generate(ADD, "c"), tmp_path)
+    assert contents(tmp_path) == tiling.generate(ADD, "c") | {name: "# mine"}
+
+
 def test_an_edited_manifest_removes_nothing_else(tmp_path):
     folder, other, files = tmp_path / "out", tmp_path / "other", tiling.generate(ADD, "c")
     write_files(files, folder)
@@ -249,7 +263,7 @@ def test_an_edited_manifest_removes_nothing_else(tmp_path):
 
 def test_the_command(tmp_path):
     status, output, _ = run(f"{COMMAND} --name my_add -o", tmp_path / "new" / "folder")
-    assert (status, output.splitlines()[1]) == (0, "  op_host/my_add_cases.h")
+    assert (status, output.splitlines()[1]) == (0, "  CMakeLists.txt")
     assert contents(tmp_path / "new" / "folder") == tiling.generate(ADD, name="my_add")
     status, output, _ = run("generate real --shape 96,1024 --dtype c64 --strategy cann -o", tmp_path / "cann")
     assert (status, "error[gap]" in output) == (1, True)
@@ -278,6 +292,8 @@ def test_the_route():
     client = TestClient(app)
     reply = client.post("/v1/generate", json={"requests": [REQUEST], "target": "c", "units": 2})
     assert reply.json() == {"files": tiling.generate(ADD, "c", 2)}
+    reply = client.post("/v1/generate", json={"requests": [REQUEST], "layout": "msopgen"})
+    assert reply.json() == {"files": tiling.generate(ADD, layout="msopgen")}
     for body, place in (
         ({"requests": [REQUEST, REQUEST | {"dtype": "x"}]}, ["requests", 1, "dtype"]),
         ({"requests": [REQUEST] * 1001}, ["requests"]),

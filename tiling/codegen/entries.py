@@ -1,35 +1,123 @@
 """Entries: the `__global__` functions, each with a kernel class for every tiling key that it serves."""
 
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tiling.codegen.kernels import KernelClass, print_kernel
 from tiling.codegen.lines import plain, render
-from tiling.codegen.names import pascal, tag, unused_name
+from tiling.codegen.names import pascal, unused_name, vendor_type
+from tiling.codegen.structs import definition
+from tiling.core.dtypes import DType
 from tiling.plans import Plan
-from tiling.structs.layout import Field
+from tiling.structs.layout import Struct
+
+_BUFFER_COUNT = re.compile(r"(?<=InitBuffer\()(\w+), (\d+),")
+
+
+class Slot(NamedTuple):
+    """The kernel for one key, where the entry's tensors have these dtypes."""
+
+    key: int
+    dtypes: tuple[DType, ...]
+    kernel: KernelClass
+    about: str
+    stem: str = ""  # sets its class apart from the others
+    title: str = ""  # the same for its struct
+
+
+class Class(NamedTuple):
+    name: str
+    about: str
+    struct: str
+    kernel: KernelClass
+    is_template: bool = False  # over the buffers of its queues
 
 
 class Branch(NamedTuple):
     key: int
     kernel: KernelClass
-    name: str  # of the class
+    type: str
     struct: str
-    about: str
+    guard: str = ""  # a condition for the preprocessor, where kernels for several dtypes have one key
 
 
-class Entry(NamedTuple):
-    name: str
-    branches: list[Branch]
+class Entry:
+    def __init__(self, name: str, slots: Sequence[Slot]) -> None:
+        self.name, self.type = name, pascal(name)  # the second is the operator's name in its definition
+        self.structs: dict[Struct, str] = {}
+        self.classes: list[Class] = []
+        for slot in slots:
+            if slot.kernel.struct not in self.structs:
+                stem = f"{self.type}{slot.title * bool(self.structs)}TilingData"
+                self.structs[slot.kernel.struct] = unused_name(stem, self.structs.values())
+        types = self._classes(slots)
+        self.branches: dict[int, list[Branch]] = {}
+        for key in sorted({slot.key for slot in slots}):
+            rivals = [slot for slot in slots if slot.key == key]
+            kernels = {slot.kernel.digest: slot.kernel for slot in rivals}
+            self.branches[key] = [
+                Branch(key, kernel, types[digest], self.structs[kernel.struct], _guard(kernel, rivals))
+                for digest, kernel in kernels.items()
+            ]
+
+    def _classes(self, slots: Sequence[Slot]) -> dict[str, str]:
+        """The C++ type for each kernel's digest. Two that differ only in buffering share a template."""
+        twins: dict[str, dict[str, Slot]] = {}
+        for slot in slots:
+            uncounted = replace(
+                slot.kernel, init=[_BUFFER_COUNT.sub(r"\1,", line) for line in slot.kernel.init]
+            )
+            twins.setdefault(uncounted.digest, {}).setdefault(slot.kernel.digest, slot)
+        types = {}
+        for alike in (list(each.values()) for each in twins.values()):
+            template = _template(alike[0].kernel, alike[1].kernel) if len(alike) == 2 else None
+            for slot in alike[:1] if template else alike:
+                name = unused_name(f"Kernel{slot.stem}", [each.name for each in self.classes])
+                kernel, struct = template[0] if template else slot.kernel, self.structs[slot.kernel.struct]
+                self.classes.append(Class(name, slot.about, struct, kernel, bool(template)))
+                types[slot.kernel.digest] = name
+            if template:
+                types |= {
+                    slot.kernel.digest: f"{name}<{n}>" for slot, n in zip(alike, template[1], strict=True)
+                }
+        return types
+
+    def struct_name(self, struct: Struct) -> str:
+        return self.structs[replace(struct, name="")]
 
     @property
-    def type(self) -> str:
-        """The operator's name in its definition."""
-        return pascal(self.name)
+    def definitions(self) -> list[list[str]]:
+        return [definition(name, struct) for struct, name in self.structs.items()]
 
     @property
-    def structs(self) -> dict[str, tuple[Field, ...]]:
-        return {branch.struct: branch.kernel.fields for branch in self.branches}
+    def helpers(self) -> list[str]:
+        return [helper for each in self.classes for helper in each.kernel.helpers]
+
+
+def _template(one: KernelClass, other: KernelClass) -> tuple[KernelClass, tuple[str, ...]] | None:
+    """The kernel with a parameter where the two differ, and the value that each gives it."""
+    pairs = list(zip(one.init, other.init, strict=True))
+    counts = {
+        tuple(_BUFFER_COUNT.findall(line)[0][1] for line in pair) for pair in pairs if pair[0] != pair[1]
+    }
+    init = [a if a == b else _BUFFER_COUNT.sub(r"\1, BUFFER_NUM,", a) for a, b in pairs]
+    return (replace(one, init=init), counts.pop()) if len(counts) == 1 else None
+
+
+def _guard(kernel: KernelClass, rivals: Sequence[Slot]) -> str:
+    """The vendor's build compiles an entry once for each choice of dtypes, and names them in macros."""
+    own = [slot.dtypes for slot in rivals if slot.kernel.digest == kernel.digest]
+    if len(own) == len(rivals):
+        return ""
+    columns = list(zip(*(slot.dtypes for slot in rivals), strict=True))
+    telling = sorted({columns.index(column) for column in columns if len(set(column)) > 1})
+    tests = (
+        " && ".join(f"ORIG_DTYPE_{kernel.arguments[i].upper()} == {vendor_type(dtypes[i])}" for i in telling)
+        for dtypes in own
+    )
+    return " || ".join(f"({test})" if len(own) > 1 < len(telling) else test for test in tests)
 
 
 def _listed(names: Iterable[str]) -> str:
@@ -46,19 +134,6 @@ def signature(plan: Plan, shapes: bool = False) -> str:
     return plain(f"{plan.op}({inputs}) -> {outputs}")
 
 
-def entry_for(name: str, by_key: Mapping[int, tuple[KernelClass, Plan]]) -> Entry:
-    branches: list[Branch] = []
-    structs: dict[tuple[Field, ...], str] = {}
-    for key, (kernel, plan) in sorted(by_key.items()):
-        if kernel.fields not in structs:
-            structs[kernel.fields] = unused_name(f"{pascal(name)}TilingData", structs.values())
-        stem = f"Kernel{tag((plan.inputs or plan.outputs)[0].dtype).title()}" if len(by_key) > 1 else "Kernel"
-        if any(branch.name == stem for branch in branches):
-            stem += f"Key{key}"
-        branches.append(Branch(key, kernel, stem, structs[kernel.fields], signature(plan)))
-    return Entry(name, branches)
-
-
 def kernel_files(entry: Entry) -> dict[str, str]:
     return {
         f"op_kernel/{entry.name}{suffix}": render(f"op{suffix}", entry=entry)
@@ -69,4 +144,4 @@ def kernel_files(entry: Entry) -> dict[str, str]:
 def kernel_source(plan: Plan) -> dict[str, str]:
     """One plan's op_kernel/ alone, which reads the program's own struct."""
     kernel = print_kernel(plan.variant.program, plan.platform)
-    return kernel_files(entry_for(f"{plan.op}_op", {plan.tiling_key: (kernel, plan)}))
+    return kernel_files(Entry(f"{plan.op}_op", [Slot(plan.tiling_key, (), kernel, signature(plan))]))

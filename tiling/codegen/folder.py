@@ -12,7 +12,8 @@ from tiling.codegen.manifest import MANIFEST, digest, written_files
 from tiling.core.errors import TilingError
 from tiling.core.output import FilePath, write_whole
 
-OnKept = Callable[[str, str, str], None]  # a file's name, the name of its copy, and why it was kept
+# A file's name, the name of its copy or None if it stays in place, and why it was kept.
+OnKept = Callable[[str, str | None, str], None]
 
 
 def check_folder(output: FilePath) -> None:
@@ -36,12 +37,18 @@ def write_files(files: Mapping[str, str], output: FilePath, on_kept: OnKept | No
 
 def _write(files: Mapping[str, bytes], folder: Path, on_kept: OnKept | None) -> list[str]:
     listed = {name: known for name, known in written_files(folder).items() if _is_inside(folder, name)}
+    theirs = [name for name in files if _is_own_build_file(folder / name)]
+    files = {name: data for name, data in files.items() if name not in theirs}
     for name in files:
         _refuse_if_taken(folder, name, name in listed)
 
     # A manifest can be edited, so a file goes only if it also says itself that it is generated.
     needed = {folder / name for name in files}
-    stale = [name for name in sorted(listed) if folder / name not in needed and _is_marked(folder / name)]
+    stale = [
+        name
+        for name in sorted(listed)
+        if folder / name not in needed and _is_ours(folder / name, listed[name])
+    ]
     before = {name: (folder / name).read_bytes() for name in (*files, *stale) if (folder / name).exists()}
     # An unchanged file keeps its time, so that make does not build it again.
     changed = {name: data for name, data in files.items() if before.get(name) != data}
@@ -58,6 +65,8 @@ def _write(files: Mapping[str, bytes], folder: Path, on_kept: OnKept | None) -> 
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
     write_whole({str(folder / name): data for name, data in ordered.items()}, "output")
     if on_kept:
+        for name in theirs:
+            on_kept(name, None, "it is your own, so none was generated in its place")
         for name, copy in copies.items():
             unknown = listed[name] is None
             on_kept(name, copy, "the manifest cannot tell if it was edited" if unknown else "it was edited")
@@ -66,6 +75,10 @@ def _write(files: Mapping[str, bytes], folder: Path, on_kept: OnKept | None) -> 
         if (parent := (folder / name).parent) != folder and not any(parent.iterdir()):
             parent.rmdir()
     return stale
+
+
+def _is_own_build_file(path: Path) -> bool:
+    return path.name == "CMakeLists.txt" and path.is_file() and not _is_marked(path)
 
 
 def _refuse_if_taken(folder: Path, name: str, is_listed: bool) -> None:
@@ -103,6 +116,13 @@ def _is_inside(folder: Path, name: str) -> bool:
             and Path(os.path.realpath(folder / name)) == folder / name
         )
     return False
+
+
+def _is_ours(path: Path, written: str | None) -> bool:
+    """JSON has no comment to bear the mark, so there the digest has to do."""
+    return _is_marked(path) or (
+        path.suffix == ".json" and path.is_file() and digest(path.read_bytes()) == written
+    )
 
 
 def _is_marked(path: Path) -> bool:

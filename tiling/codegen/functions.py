@@ -1,14 +1,13 @@
 """A plan as one C99 function: its program, with the tiling fixed and UB as an array for each core."""
 
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tiling.codegen.entries import signature
-from tiling.codegen.host import initializer
-from tiling.codegen.lines import plain, render, words
+from tiling.codegen.lines import braces, plain, render, words
 from tiling.codegen.names import tag
-from tiling.codegen.scalars import PREFIX, PRODUCT, Text
+from tiling.codegen.scalars import PREFIX, PRODUCT, Scalars, Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, declarator, scalar_type
 from tiling.codegen.vectors import Routine, routines
 from tiling.core import dtypes
@@ -67,6 +66,17 @@ def c_header(functions: Mapping[str, Function], stem: str) -> str:
     return render("kernels.h", functions=functions, guard=f"{stem.upper()}_KERNELS_H")
 
 
+def _initializer(printer: Scalars, value: Any, ctype: Any) -> str:
+    """A field's value in braces, without the zeros at the end of an array."""
+    if not isinstance(value, Sequence):
+        number = float(value) if ctype in ("float", "double") else value
+        return printer.literal(number, ctype == "double").code
+    items = [_initializer(printer, item, ctype) for item in value]
+    while len(items) > 1 and items[-1] == "0":
+        items.pop()
+    return braces(items)
+
+
 class _Printer(Statements):
     infinity, nan = "INFINITY", "NAN"
     core, tiling = "core", "tiling."
@@ -101,7 +111,7 @@ class _Printer(Statements):
             constants += [f"    {f.type} {f.name}{''.join(f'[{n}]' for n in f.dims)};" for f in fields]
             constants += ["} tiling = {"]
             constants += [
-                f"    .{f.name} = {initializer(self, plan.values[f.name], f.type)}," for f in fields
+                f"    .{f.name} = {_initializer(self, plan.values[f.name], f.type)}," for f in fields
             ]
             constants += ["};"]
         for tensor in (tensor for tensor in self.program.tensors if tensor.role != "workspace"):
@@ -115,7 +125,7 @@ class _Printer(Statements):
             if name not in used:
                 constants.append(f"(void){name};")
             elif tensor.parts:
-                sizes = initializer(self, [spec.nbytes for spec in specs], "int64_t")
+                sizes = _initializer(self, [spec.nbytes for spec in specs], "int64_t")
                 constants.append(f"static const int64_t {name}Bytes[{tensor.parts}] = {sizes};")
         members = [f"struct Queue {buffer.name};" for buffer in self.places if buffer.position != "VECCALC"]
         members += [f"{declarator(each.ctype, name + '_')};" for name, each in self.hoisted.items()]

@@ -1,39 +1,29 @@
 """`generate`: source files for plans, and a manifest of which kernel serves each plan."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
 
-from tiling.codegen.bundles import balanced, content_names
-from tiling.codegen.entries import Entry, entry_for, kernel_files, signature
+from tiling.codegen.bundles import Bundle, Member, balanced, content_names
 from tiling.codegen.functions import HEADER, c_header, c_unit, print_function
-from tiling.codegen.host import host_files
 from tiling.codegen.kernels import KernelClass, print_kernel
-from tiling.codegen.lines import render
 from tiling.codegen.manifest import MANIFEST, with_manifest
 from tiling.codegen.names import checked_name, unused_name
+from tiling.codegen.projects import LAYOUTS, Project, build_files, kinship
+from tiling.codegen.traces import trace_of
 from tiling.core import limits
 from tiling.core.errors import TilingError, choice, known_keywords, show, whole
-from tiling.plans import Plan, Workload
+from tiling.plans import Plan, Variant, Workload
 
 TARGETS = ("ascendc", "c")
-Printed = TypeVar("Printed")
 
 
 class _Sources(NamedTuple):
     files: dict[str, str]
     kernels: list[str]  # for each plan
     units: dict[str, list[str]]  # the kernels in each translation unit
-
-
-@dataclass
-class _Operator:
-    """The plans that share an entry."""
-
-    name: str
-    plans: list[Plan] = field(default_factory=list)
-    by_key: dict[int, tuple[KernelClass, Plan]] = field(default_factory=dict)
+    more: Sequence[Mapping[str, str]] = ()  # for each plan's row of the manifest
 
 
 @known_keywords
@@ -42,29 +32,37 @@ def generate(
     target: str = "ascendc",
     units: int | None = None,
     name: str | None = None,
+    layout: str = "ops-math",
 ) -> dict[str, str]:
     """Source for one plan, many or a model's, as {relative path: text}, with a manifest.json.
 
     `target` is "ascendc" or "c". `units` merges the kernels into that many translation units.
-    `name` replaces the operator's in the names of kernels and files.
+    `name` replaces the operator's in the names of kernels and files. `layout` is that of an operator's
+    project: "ops-math" or "msopgen".
     """
     target = choice(target, "target", TARGETS)
     units = None if units is None else whole(units, "units", 1, limits.UNITS)
     name = None if name is None else checked_name(name)
+    layout = choice(layout, "layout", LAYOUTS)
+    if layout != LAYOUTS[0] and (units or target == "c" or isinstance(plans, Workload)):
+        raise TilingError("layout", "is that of an operator's project, so it goes with no bundle and no C")
     if isinstance(plans, Workload):
         return _model(plans, target, units or 1, name)
     given = _plans(plans)
     if target == "c":
         sources = _c(given, units, name)
     else:
-        sources = _operators(given, name) if units is None else _bundle(given, units, name)
+        sources = _projects(given, name, layout) if units is None else _bundle(given, units, name)
     unit_of = {kernel: unit for unit, kernels in sources.units.items() for kernel in kernels}
     manifest = {
         "target": target,
         "files": sorted(sources.files),
         "units": list(sources.units),
         "kernels": [
-            _row(plan, kernel, unit_of[kernel]) for plan, kernel in zip(given, sources.kernels, strict=True)
+            _row(plan, kernel, unit_of.get(kernel)) | dict(more)
+            for plan, kernel, more in zip(
+                given, sources.kernels, sources.more or [{}] * len(given), strict=True
+            )
         ],
     }
     return with_manifest(sources.files, manifest)
@@ -94,7 +92,7 @@ def _plans(plans: Any) -> list[Plan]:
     return given
 
 
-def _row(plan: Plan, kernel: str, unit: str) -> dict[str, Any]:
+def _row(plan: Plan, kernel: str, unit: str | None) -> dict[str, Any]:
     return {
         "kernel": kernel,
         "unit": unit,
@@ -109,81 +107,73 @@ def _row(plan: Plan, kernel: str, unit: str) -> dict[str, Any]:
     }
 
 
-def _each(
-    plans: Sequence[Plan], same: Callable[[Plan], Any], printer: Callable[[Plan], Printed]
-) -> list[Printed]:
-    """Prints once for plans that `same` cannot tell apart, and says which plan a refusal is about."""
-    printed: dict[Any, Printed] = {}
-    for index, plan in enumerate(plans):
-        try:
-            if same(plan) not in printed:
-                printed[same(plan)] = printer(plan)
-        except TilingError as error:
-            raise (type(error)(f"plans[{index}]", str(error)) if len(plans) > 1 else error) from None
-    return [printed[same(plan)] for plan in plans]
+@contextmanager
+def _blaming(index: int, plans: Sequence[Plan]) -> Iterator[None]:
+    """Says which plan a refusal is about."""
+    try:
+        yield
+    except TilingError as error:
+        raise (type(error)(f"plans[{index}]", str(error)) if len(plans) > 1 else error) from None
 
 
-def _kernels(plans: Sequence[Plan]) -> list[KernelClass]:
-    def printer(plan: Plan) -> KernelClass:
-        if plan.spelling:
-            reason = "is for a kernel of your own, while a generated one comes with its struct"
-            raise TilingError("struct", f"{reason}; plan without it")
-        return print_kernel(plan.variant.program, plan.platform)
-
-    return _each(plans, lambda plan: (id(plan.variant), plan.spelling is None), printer)
+class _Kernels(dict[Variant, KernelClass]):
+    def printed(self, variant: Variant, plan: Plan) -> KernelClass:
+        if variant not in self:
+            self[variant] = print_kernel(variant.program, plan.platform)
+        return self[variant]
 
 
 def _stems(plans: Sequence[Plan], name: str | None) -> list[str]:
     return [name or f"{plan.op}_{(plan.inputs or plan.outputs)[0].dtype}" for plan in plans]
 
 
-def _operators(plans: Sequence[Plan], name: str | None) -> _Sources:
-    """Plans share an entry if they differ in their tensors alone, and no key would need two kernels."""
-    alike: dict[Any, list[_Operator]] = {}
-    operators: dict[str, _Operator] = {}
-    names = []
-    for plan, kernel in zip(plans, _kernels(plans), strict=True):
-        tensors = [
-            (t.name, t.role, bool(t.parts)) for t in plan.variant.program.tensors if t.role != "workspace"
-        ]
-        # By repr, since the attributes 0.0 and -0.0 are equal.
-        candidates = alike.setdefault((repr(plan.settings), plan.buffering, *tensors), [])
-        for operator in candidates:
-            if operator.by_key.get(plan.tiling_key, (kernel,))[0].digest == kernel.digest:
-                break
-        else:
-            operator = _Operator(unused_name(name or f"{plan.op}_op", operators))
-            operators[operator.name] = operator
-            candidates.append(operator)
-        operator.by_key.setdefault(plan.tiling_key, (kernel, plan))
-        operator.plans.append(plan)
-        names.append(operator.name)
-    files: dict[str, str] = {}
-    for operator in operators.values():
-        entry = entry_for(operator.name, operator.by_key)
-        files |= kernel_files(entry) | host_files(entry, operator.plans)
-    return _Sources(files, names, {f"op_kernel/{each}.cpp": [each] for each in operators})
+def _projects(plans: Sequence[Plan], name: str | None, layout: str) -> _Sources:
+    """Plans share a project if they differ in their tensors alone, and no key would need two kernels."""
+    related: dict[object, list[Project]] = {}
+    projects: dict[str, Project] = {}
+    kernels, names = _Kernels(), []
+    for index, plan in enumerate(plans):
+        with _blaming(index, plans):
+            trace = trace_of(plan)
+            others = related.setdefault(kinship(plan, trace), [])
+            if not (project := next((each for each in others if each.takes(plan, trace)), None)):
+                project = Project(
+                    unused_name(name or f"{plan.op}_op", projects), plan, trace, kernels.printed
+                )
+                project.takes(plan, trace)
+                others.append(projects.setdefault(project.name, project))
+        names.append(project.name)
+    files = build_files(list(projects.values()), layout)
+    for project in projects.values():
+        files |= project.files(layout)
+    units = {f"op_kernel/{each}.cpp": [each] for each in projects}
+    return _Sources(files, names, {path: own for path, own in units.items() if path in files})
 
 
 def _bundle(plans: Sequence[Plan], units: int, name: str | None) -> _Sources:
-    """Every kernel has an entry of its own, so that the units can be even."""
-    kernels = _kernels(plans)
-    contents = [(signature(p), p.tiling_key, kernel.digest) for p, kernel in zip(plans, kernels, strict=True)]
-    names = content_names(_stems(plans, name), contents)
-    entries: dict[str, Entry] = {}
-    for each, (kernel, plan) in dict(zip(names, zip(kernels, plans, strict=True), strict=True)).items():
-        entry = entry_for(each, {plan.tiling_key: (kernel, plan)})
-        entries[each] = Entry(each, [entry.branches[0]._replace(name=entry.type)])
-    sizes = {each: len(render("unit.cpp", entries=[entry])) for each, entry in entries.items()}
-    dealt = {f"op_kernel/kernels_{i}.cpp": members for i, members in enumerate(balanced(sizes, units))}
-    files = {
-        path: render("unit.cpp", entries=[entries[m] for m in members]) for path, members in dealt.items()
-    }
-    return _Sources(files, names, dealt)
+    kernels, members = _Kernels(), []
+    for index, plan in enumerate(plans):
+        with _blaming(index, plans):
+            if plan.spelling:
+                reason = "is for a kernel of your own, while a bundled one comes with its struct"
+                raise TilingError("struct", f"{reason}; plan without it, or leave out `units`")
+            trace = trace_of(plan)
+            members.append(Member(plan, trace, kernels.printed(trace.chosen(plan).variant, plan)))
+    bundle = Bundle(members, _stems(plans, name), units, f"{name}_kernels" if name else "ascend_kernels")
+    more = [
+        {"launch_function": f"launch_{kernel}", "tiling_function": function}
+        for kernel, function in zip(bundle.kernels, bundle.tiling_functions, strict=True)
+    ]
+    return _Sources(bundle.files(), bundle.kernels, bundle.units, more)
 
 
 def _c(plans: Sequence[Plan], units: int | None, name: str | None) -> _Sources:
-    printed = _each(plans, lambda plan: (id(plan.variant), plan), print_function)
+    known = {}
+    for index, plan in enumerate(plans):
+        with _blaming(index, plans):
+            if (plan.variant, plan) not in known:
+                known[plan.variant, plan] = print_function(plan)
+    printed = [known[plan.variant, plan] for plan in plans]
     names = content_names(_stems(plans, name), printed)
     if units is None:
         # A few functions are called by hand, so they are numbered instead.

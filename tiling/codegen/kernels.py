@@ -1,14 +1,16 @@
 """A program as the members and methods of an Ascend C kernel class."""
 
 import hashlib
+import re
 from collections import ChainMap
-from dataclasses import dataclass, fields
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from platform_profiles import Platform
-from tiling.codegen.lines import plain, words
-from tiling.codegen.names import ASCENDC, tag, unused_name
+from tiling.codegen.lines import plain, substituted, words
+from tiling.codegen.names import ASCENDC, pascal, tag, unused_name
 from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
@@ -20,7 +22,7 @@ from tiling.kernel.barriers import with_barriers
 from tiling.kernel.expr import Expr, Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spelling
 from tiling.ops.refusals import check_chip
-from tiling.structs.layout import Field, convert
+from tiling.structs.layout import Struct, convert
 
 LONG_OPERAND = 40  # characters
 _HELPERS = (
@@ -35,6 +37,7 @@ _HELPERS = (
     "MergeTwo",
     "TransposeRows",
 )
+_OF_A_TENSOR = re.compile(r"(inQueue|outQueue|)([xXyY]\d*)((?:Gm|Local)\w*|List|)")
 _QUEUES = {
     "VECIN": "TQue<TPosition::VECIN, {depth}>",
     "VECOUT": "TQue<TPosition::VECOUT, {depth}>",
@@ -57,7 +60,7 @@ class Method(NamedTuple):
 class KernelClass:
     """All of a kernel class but its name and that of its struct."""
 
-    fields: tuple[Field, ...]
+    struct: Struct
     arguments: list[str]  # the entry's tensors
     used: list[str]  # those that Init takes, with the workspace if it does
     init: list[str]
@@ -71,6 +74,24 @@ class KernelClass:
     @cached_property
     def digest(self) -> str:
         return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    def renamed(self, names: Sequence[str]) -> "KernelClass":
+        """With other names for its tensors, and for their views and queues where those names are free."""
+        code = [*self.init, *self.process, *self.members]
+        code += [line for method in self.methods for line in (method.parameters, *method.body)]
+        tensors, known = dict(zip(self.arguments, names, strict=True)), words(code)
+        swaps = dict(tensors)
+        for word in sorted(known - {*tensors}):
+            if (match := _OF_A_TENSOR.fullmatch(word)) and (old := match[2].lower()) in tensors:
+                new = match[1] + (pascal(tensors[old]) if match[1] else tensors[old]) + match[3]
+                swaps[word] = word if new in known or new in swaps.values() else new
+
+        def swapped(lines: Sequence[str]) -> list[str]:
+            return [substituted(line, swaps) for line in lines]
+
+        methods = [Method(m.name, substituted(m.parameters, swaps), swapped(m.body)) for m in self.methods]
+        lists = {name: swapped(getattr(self, name)) for name in ("used", "init", "process", "members")}
+        return replace(self, arguments=list(names), methods=methods, **lists)  # type: ignore[arg-type]
 
 
 def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
@@ -144,9 +165,8 @@ class _Printer(Statements):
         task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
         chosen = task_type if self.platform.arch in hardware.SPLIT_CORES else None
         has_macros = self.platform.arch not in hardware.NO_TILING_MACROS
-        helpers += [] if has_macros else ["ReadTiling"]
         return KernelClass(
-            program.struct.fields,
+            replace(program.struct, name=""),
             arguments,
             used,
             init,

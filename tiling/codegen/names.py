@@ -1,7 +1,7 @@
 """Identifiers: the user's, checked, and those that are made up."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -33,6 +33,23 @@ _LIBRARY = re.compile(
     | pipe | pipe_barrier | (set|wait)_flag | standin | trap""",
     re.VERBOSE,
 )
+_ENTRY_WORDS = (
+    "workspace",
+    "tiling",
+    "tilingData",
+    "pipe",
+    "kernel",
+    "stream",
+    "blockDim",
+    "TPipe",
+    "AscendC",
+)
+# What may be a macro or a type, or a member or a helper of a kernel class.
+_RISKY = re.compile(
+    r"""[A-Z][A-Z0-9_]{2,} | \w+_t | errno | linux | unix | std(in|out|err) | block_(idx|num) | Ns[A-Z]\w*
+    | \w+(Buf|Gm|GmF\d+|List|Queue|_) | (in|out)Queue\w* | Get\w+ | M(in|ax)Of | RoundUp | CeilDiv""",
+    re.VERBOSE,
+)
 ASCENDC = frozenset((*INSTRUCTIONS, *HANDWRITTEN, "CompareScalar", "DataCopy", "DataCopyPad", "SyncAll"))
 
 
@@ -61,6 +78,17 @@ def unused_name(stem: str, *taken: Container[str]) -> str:
     """The stem, or the first of stem2, stem3, ... that is free."""
     names = (stem if number == 1 else f"{stem}{number}" for number in count(1))
     return next(name for name in names if not any(name in group for group in taken))
+
+
+def parameter_names(wanted: Sequence[str], taken: Iterable[str]) -> list[str]:
+    """For an operator's tensors. The vendor's build makes macros of them, so case does not set them apart."""
+    used, names = {name.lower() for name in (*taken, *_ENTRY_WORDS)}, []
+    for name in wanted:
+        stem = f"{name}Tensor" if name.lower() in used or _RISKY.fullmatch(name) else name
+        options = (stem if number == 1 else f"{stem}{number}" for number in count(1))
+        names.append(next(each for each in options if each.lower() not in used))
+        used.add(names[-1].lower())
+    return names
 
 
 def vendor_type(dtype: DType) -> str:

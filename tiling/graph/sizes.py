@@ -29,6 +29,7 @@ class Sizes:
         # still right, but the planner would write a simpler one.
         self.required: dict[Expr, None] = {}
         self.preferred: dict[Expr, None] = {}
+        self.derived_ones: list[bool] = []  # for each derived size in turn, whether it came to 1
         self.inputs: list[Dims] = [
             tuple(1 if size == 1 else self.symbol(f"x{i}Dim{axis}", size) for axis, size in enumerate(shape))
             for i, shape in enumerate(shapes)
@@ -53,7 +54,8 @@ class Sizes:
 
     def derived(self, size: Size) -> Size:
         """A size that is worked out from others, such as the length of a slice."""
-        return 1 if self.equate(size, 1) else size
+        self.derived_ones.append(self.equate(size, 1))
+        return 1 if self.derived_ones[-1] else size
 
     def equate(self, a: Size, b: Size) -> bool:
         """Whether two sizes are equal. If so, `canonical` gives one expression for both from now on."""

@@ -86,6 +86,9 @@ class GraphVariant(Variant):
         inputs = [(dtype, self._access(first[i]) if i in first else 0) for i, dtype in enumerate(self.dtypes)]
         flat = method == Method.FLAT
         kind, axes = (0, 0) if flat else (10 * method.value + buffering, len(loops.roles))
+        # Which slices have a length of 1 decides the kernel, but shows in none of the other digits.
+        ones = computation.graph.sizes.derived_ones
+        kind += 100 * (sum(is_one << place for place, is_one in enumerate(ones)) % 83)
         self.key = tiling_key(kind, axes, inputs, computation.nodes[0].dtype)
 
     def _access(self, view: View) -> int:
