@@ -304,9 +304,28 @@ def normed(values):
     return (rows - rows.mean(1)[:, None]) / np.sqrt(rows.var(1)[:, None] + 0.5)
 
 
-@pytest.mark.parametrize(("key", "body"), list(enumerate(BY_HAND)))
-def test_the_calls_that_only_people_write(key, body):
+ON_THE_950 = {
+    "Subs(O, P, Q[3], 64);": lambda p, q: p[:64] - q[3],
+    "static constexpr BinaryConfig first{0}; Divs<BinaryDefaultType, true, first>(O, P[1], Q, 64);": (
+        lambda p, q: p[1] / q[:64]
+    ),
+    "Duplicate(O, P[5], 9);": lambda p, q: [p[5]] * 9,
+    "Interleave(O, O[16], P, Q, 16);": lambda p, q: np.c_[p, q][:16],
+    "DeInterleave(O, O[16], P, Q, 16);": lambda p, q: np.r_[p[:16], q[:16]].reshape(16, 2).T,
+    "DeInterleave(O, O[16], P, 32);": lambda p, q: p[:32].reshape(16, 2).T,
+}
+
+
+@pytest.mark.parametrize(
+    ("arch", "cases", "key"),
+    [
+        (arch, cases, key)
+        for arch, cases in ((2201, BY_HAND), (3510, ON_THE_950))
+        for key in range(len(cases))
+    ],
+)
+def test_the_calls_that_only_people_write(arch, cases, key):
     p, q = np.random.default_rng(key).uniform(-3, 3, (2, 1024)).astype(np.float32)
-    want = np.ravel(BY_HAND[body](p.astype(float), q.astype(float)))
-    got = run(tuple(BY_HAND), key, 2201, [p, q]).view(np.float32)
+    want = np.ravel([*cases.values()][key](p.astype(float), q.astype(float)))
+    got = run(tuple(cases), key, arch, [p, q]).view(np.float32)
     np.testing.assert_allclose(got, np.pad(want, (0, len(got) - len(want))), rtol=1e-5, atol=1e-5)

@@ -3,6 +3,7 @@
 // The templates here only describe each call; standin/runtime.h, included once in a program, runs it.
 #pragma once
 
+#include "standin/arch3510.h"
 #include "standin/arithmetic.h"
 #include "standin/copies.h"
 #include "standin/entry.h"

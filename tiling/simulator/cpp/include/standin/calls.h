@@ -198,6 +198,7 @@ struct Byte {
 
 using Operands = std::initializer_list<Operand>;
 
+Operand element(Site, const char* name, Ub);  // that pipe V reads, as a scalar operand
 void lanewise(Site, const char* name, Operand dst, Operands, Span, int mode = 0);
 void library(Site, const char* name, Ub dst, Operands, const Ub* temporary, int64_t count);
 // A high-level function of whole rows or matrices. Its tensors start with the results.

@@ -117,7 +117,8 @@ void antiquantise(Site site, Local<To> dst, Local<From> src, Ub offsets, Ub scal
     double n = k ? src.GetSize() / k : 0, columns = scale_count ? n : 1,
            groups = scale_count && n ? scale_count / int64_t(n) : 1;
     std::initializer_list<Ub> tensors = {dst.at, src.at, offsets, scales};
-    if (is_transposed) composite(site, "AscendAntiQuant", tensors, {n, double(k), columns, groups, offset, scale});
+    if (is_transposed)
+        composite(site, "AscendAntiQuant", tensors, {n, double(k), columns, groups, offset, scale});
     else composite(site, "AscendAntiQuant", tensors, {double(k), n, groups, columns, offset, scale});
 }
 

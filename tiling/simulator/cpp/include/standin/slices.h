@@ -17,7 +17,8 @@ constexpr int32_t K_MAX_DIM = 8, K_MAX_SHAPE_DIM = 8;
 namespace standin {
 
 // The element at which a row of a slice starts, or NONE past its last row.
-inline int64_t slice_row(const AscendC::SliceInfo axes[], AscendC::ShapeInfo own, uint32_t rank, int64_t row) {
+inline int64_t slice_row(const AscendC::SliceInfo axes[], AscendC::ShapeInfo own, uint32_t rank,
+                         int64_t row) {
     int64_t start = axes[0].startIndex, pitch = 1;
     for (uint32_t i = 1; i < rank; ++i) {
         int64_t step = 1 + axes[i].stride, count = (axes[i].endIndex - axes[i].startIndex + step) / step;

@@ -228,7 +228,8 @@ void move(Site site, Ub dst, Ub src, int64_t rows, int64_t bytes, int64_t src_ga
     int64_t src_pitch = bytes + src_gap * BLOCK, dst_pitch = bytes + dst_gap * BLOCK;
     Region from(src, (rows - 1) * src_pitch + bytes, V, false),
         to(dst, (rows - 1) * dst_pitch + bytes, V, true);
-    // The vendor's page has no rule on overlap, but a copy that runs ahead of its source reads its own result.
+    // The vendor's page has no rule on overlap, but a copy that runs ahead of its source reads its own
+    // result.
     if (rows == 1 && bytes > REPEAT_BYTES && from.start != NONE && to.start > from.start && to.overlaps(from))
         warn("aliasing", "overlap", {"the destination starts inside the source, which is still to be read"});
     for (int64_t row = 0; from.start != NONE && to.start != NONE && row < rows; ++row) {

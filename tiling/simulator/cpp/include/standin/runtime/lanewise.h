@@ -111,7 +111,8 @@ void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
     if (kind == Kind::COMPUTES && result == type && in.size() < 3 && out.is_dense && lanes.is_full()) {
         if (type == Type::float32_ && compute_dense<float>(*meaning, in, out, lanes.total)) return;
         if (type == Type::float16_ && !rules_for(launch.arch).saturates &&
-            compute_dense<half>(*meaning, in, out, lanes.total)) return;
+            compute_dense<half>(*meaning, in, out, lanes.total))
+            return;
     }
     std::vector<Cell> cells(lanes.per_repeat);
     for (int64_t repeat = 0, first = 0; first < lanes.total; ++repeat, first += lanes.per_repeat) {
@@ -152,6 +153,15 @@ void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
 void lanewise(Site site, const char* name, Operand dst, Operands operands, Span span, int mode) {
     begin(site, name);
     run_lanes(rule_for(launch.arch, name), dst, operands, span, mode);
+}
+
+Operand element(Site site, const char* name, Ub at) {
+    begin(site, name), enqueue(V);
+    Region region(at, size_of(at.type), V, false, size_of(at.type));
+    if (region.touch(0, region.bytes).start == NONE) return {at.type, 0};
+    Cell cell = read(region, 0, region.bytes);
+    if (cell.unset) fault("uninitialized", name_of(at), {"the scalar in ", name_of(at), " is never written"});
+    return {at.type, cell.bits};
 }
 
 // Without a temporary of its own, a high-level function takes what InitBuffer has left of UB.

@@ -33,9 +33,11 @@ public:
         write(region_, i * size_, size_, {bits, spoiled(to_bits(fabs(value)) == to_bits(UNWRITTEN))});
     }
 
-    void copy(int64_t i, const Values& from, int64_t j) const {
-        if (region_.start != NONE) write(region_, i * size_, size_, read(from.region_, j * size_, size_));
+    Cell cell(int64_t i) const { return region_.start == NONE ? Cell{} : read(region_, i * size_, size_); }
+    void put(int64_t i, Cell value) const {
+        if (region_.start != NONE) write(region_, i * size_, size_, value);
     }
+    void copy(int64_t i, const Values& from, int64_t j) const { put(i, from.cell(j)); }
 
 private:
     Region region_;
@@ -76,6 +78,20 @@ int64_t transpose_matrices(Call call) {
     for (int64_t i = 0; i < total; ++i)
         out.copy(i / (rows * columns) * rows * columns + i % columns * rows + i / columns % rows, in, i);
     return total;
+}
+
+// The two sources lie one after the other, and so do the two results. One source may stand for both.
+int64_t interleave(Call call) {
+    int64_t count = std::max<int64_t>(call[0], 0);
+    bool is_single = !call.has(3), joins = among(core->instruction, "Interleave");
+    Values in[] = {call.in(2, count << is_single), call.in(3 - is_single, count)},
+           out[] = {call.out(0, count), call.out(1, count)};
+    std::vector<Cell> cells(2 * count);
+    for (int64_t i = 0; i < 2 * count; ++i)
+        cells[i] = is_single ? in[0].cell(i) : in[i / count].cell(i % count);
+    for (int64_t i = 0; i < 2 * count; ++i)
+        out[i / count].put(i % count, cells[joins ? i % 2 * count + i / 2 : i % count * 2 + i / count]);
+    return 2 * count;
 }
 
 // Most functions take the rows, their pitch, and the elements of each that count. A softmax keeps a row's
@@ -292,7 +308,8 @@ int64_t antiquantise(Call call) {
     int64_t total = call[0] * call[1], groups = call[2] * call[3];
     bool in_float16 = call.tensors[0].type == Type::float16_ && launch.arch != 3510;
     if (total && (!within("the rows of scales", call[2], 1, call[0]) ||
-                  !within("the columns of scales", call[3], 1, call[1]))) return 0;
+                  !within("the columns of scales", call[3], 1, call[1])))
+        return 0;
     std::vector<double> in = call.all(1, total), offsets = call.all(2, groups, call.numbers[4]),
                         scales = call.all(3, groups, call.numbers[5]);
     Values out = call.out(0, total);
@@ -311,6 +328,7 @@ constexpr struct {
     int steps;
 } COMPOSITES[] = {
     {"Arange", arange, 1},
+    {"Interleave DeInterleave", interleave, 1},
     {"Transpose", transpose_matrices, 2},
     {"SoftMax LogSoftMax SimpleSoftMax SoftmaxFlashV2", softmax, 10},
     {"SoftmaxGrad", softmax_gradient, 5},
