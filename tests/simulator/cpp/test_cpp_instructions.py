@@ -309,6 +309,13 @@ ON_THE_950 = {
     "static constexpr BinaryConfig first{0}; Divs<BinaryDefaultType, true, first>(O, P[1], Q, 64);": (
         lambda p, q: p[1] / q[:64]
     ),
+    "Compares(r, P, Q[2], CMPMODE::GT, 64);"
+    "Select<BinaryDefaultType, uint8_t, DEFAULT_BINARY_CONFIG>(O, r, P, Q[2],"
+    "SELMODE::VSEL_TENSOR_SCALAR_MODE, 64);": lambda p, q: np.maximum(p[:64], q[2]),
+    "GlobalTensor<float> X; X.SetGlobalBuffer((float*)x);"
+    "DataCopyPad(O, X, DataCopyExtParams(1, 12, 0, 0, 0), {true, 0, 0, 9.f});": (
+        lambda p, q: np.r_[p[:3], [9] * 5]
+    ),
     "Duplicate(O, P[5], 9);": lambda p, q: [p[5]] * 9,
     "Interleave(O, O[16], P, Q, 16);": lambda p, q: np.c_[p, q][:16],
     "DeInterleave(O, O[16], P, Q, 16);": lambda p, q: np.r_[p[:16], q[:16]].reshape(16, 2).T,

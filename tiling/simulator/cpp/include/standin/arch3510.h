@@ -49,6 +49,14 @@ void Compares(standin::Local<U> dst, standin::Local<T> src0, standin::Local<T> s
     standin::with_element(site, "Compares", dst.at, src0.at, src1.at, config, count, int(mode));
 }
 
+template <class, class U, BinaryConfig config, class T>
+void Select(standin::Local<T> dst, standin::Local<U> bits, standin::Local<T> src0, standin::Local<T> src1,
+            SELMODE mode, uint32_t count, STANDIN_SITE) {
+    standin::Operand sources[] = {src0.at, src1.at}, &scalar = sources[config.scalarTensorIndex];
+    scalar = standin::element(site, "Select", scalar.at);
+    standin::lanewise(site, "Select", dst.at, {bits.at, sources[0], sources[1]}, int32_t(count), int(mode));
+}
+
 template <class T>
 void Duplicate(standin::Local<T> dst, standin::Local<T> src, int32_t count, STANDIN_SITE) {
     standin::lanewise(site, "Duplicate", dst.at, {standin::element(site, "Duplicate", src.at)}, count);

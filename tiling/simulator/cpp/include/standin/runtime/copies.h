@@ -101,9 +101,11 @@ void each_turn(bool stores, Copy copy) {
 void set_loops(bool stores, AscendC::LoopModeParams p) { core->loops[stores] = p; }
 
 // With no padding asked for, the filler repeats the piece's first element; else it is the value, if any.
+// The vendor's example for the 950 expects the value even then (data_copy_pad_gm2ub_ub2gm).
 void pad(uint8_t* data, uint8_t* unset, int64_t length, int64_t width, int size, Padding padding) {
     Cell filler{~0ull, ~0ull};
-    if (!padding.left && !padding.right) filler = {read_bits(data, size), read_bits(unset, size)};
+    bool is_asked_for = padding.left || padding.right || (padding.has_value && launch.arch == 3510);
+    if (!is_asked_for) filler = {read_bits(data, size), read_bits(unset, size)};
     else if (padding.has_value) filler = {padding.value, 0};
     else if (core->has_pad_value) filler = {core->pad_value, 0};
     auto fill = [&](int64_t low, int64_t high) {
