@@ -103,3 +103,23 @@ def test_the_first_910_reads_its_tiling_without_the_macros():
 def test_checks_use_the_assert_that_cann_8_1_has():
     source = source_of(tiling.plan("gather", [9, 16], "float32"))
     assert (" assert(" in source, "ascendc_assert" in source) == (True, False)
+
+
+def test_real_keeps_gather_mask_within_255_repeats_on_the_310p():
+    plan = tiling.plan("real", [2**20], "complex64", "Ascend310P3", buffering=1)
+    assert plan.findings == tiling.simulate(plan).findings == []
+
+
+@pytest.mark.parametrize(
+    ("platform", "code"),
+    [("Ascend910A", "unsupported"), ({"name": "Ascend950PR_9599", "ub_bytes": 524288}, "ub_overflow")],
+    ids=["first 910", "950"],
+)
+def test_real_has_a_finding_where_gather_mask_cannot_run(platform, code):
+    plan = tiling.plan("real", [2**23], "complex64", platform)
+    assert (plan.ok, code in {finding.code for finding in plan.findings}) == (False, True)
+
+
+def test_the_struct_of_a_sum_does_not_grow_with_its_inputs():
+    few, many = (tiling.plan("sum", inputs=[{"shape": [7, 40], "dtype": "float16"}] * n) for n in (2, 100))
+    assert len(few.tiling_data) == len(many.tiling_data)

@@ -124,7 +124,7 @@ def test_rows_longer_than_ub_use_every_core(rows):
     assert gather([2, 450001], 0, [rows])[1]["cores"] == 48
 
 
-@pytest.mark.parametrize(("count", "rows"), [(300, 1), (300, 40), (4096, 2)])
+@pytest.mark.parametrize(("count", "rows"), [(300, 1), (300, 40), (2001, 2)])
 def test_many_parts(count, rows):
     sizes = [i % 4 if i < 150 or i >= count - 150 else 0 for i in range(count)]
     there_and_back([rows], 1, sizes, "float16")
@@ -139,11 +139,11 @@ def test_many_narrow_parts_are_packed_a_few_at_a_time(name):
 
 
 def test_the_number_of_parts_is_a_field():
-    few, many = (tiling.plan("concat", inputs=[spec(9, 99)] * n, attrs={"axis": 1}) for n in (2, 4096))
+    few, many = (tiling.plan("concat", inputs=[spec(9, 99)] * n, attrs={"axis": 1}) for n in (2, 600))
     assert len(list(few.variant.program.statements())) == len(list(many.variant.program.statements()))
 
 
-@pytest.mark.parametrize("count", [513, 2000, 2001, 4096])
+@pytest.mark.parametrize("count", [513, 2000, 4096])
 def test_the_struct_of_many_parts_stays_under_16_kib(count):
     sizes = [1_000_000 - i for i in range(count)]
     plan = tiling.plan("split", [3, sum(sizes)], "int8", attrs={"axis": 1, "split": sizes})

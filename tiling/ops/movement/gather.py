@@ -13,7 +13,7 @@ from tiling.graph.sizes import Dims, Size, product
 from tiling.kernel import hardware
 from tiling.kernel.expr import equal
 from tiling.ops.movement.gather_kernel import Gathering
-from tiling.ops.movement.tables import TILE_UNIT, most_gathered
+from tiling.ops.movement.tables import PIECES, TILE_UNIT, most_gathered
 from tiling.ops.operator import Operator, Tensors
 from tiling.ops.refusals import MOVABLE, check_movable
 from tiling.ops.steps import most_rows, root
@@ -88,6 +88,9 @@ def _in_ub(
     loads = m.select(planes > 1, ceil_div(rows, tall), m.minimum(ceil_div(rows, tall), cores))
     fits = (source <= reach) & (lines > 0) & fit.holds(m, UB_BYTES, sized)
     fits &= (values["rowNum"] > 0) & (loads <= (row_loads // planes - 1) // (source * itemsize))
+    # A longer buffer than the tile needs lets the table be worked out in fewer pieces.
+    wished = lanes if settings.tile else m.minimum(lanes, PIECES * sized["tileDataNum"])
+    sized["tileDataNum"] = m.minimum(fit.largest(m, UB_BYTES, "tileDataNum", sized), wished)
     return variant.candidate(m, cores, fits, tilePlaneNum=deep, tileColumnNum=columns, **sized, **values)
 
 

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from functools import reduce
 
 from tiling.core.dtypes import INT64
-from tiling.core.errors import TilingError
+from tiling.core.errors import Unsupported
 from tiling.core.integers import INTS, Math, Number, ceil_div, round_up
 from tiling.kernel import hardware
 from tiling.kernel.expr import equal
@@ -19,6 +19,7 @@ from tiling.schedule.grid import cores_for, evened, nearest_tile
 WIDTHS = (32, 128, 512, 2048)  # Sort32 gives runs of 32, and MrgSort repeats only over fours
 MAX_LANES = MAX_REPEATS * SORT_RUN
 MAX_LENGTH = 2**31 - WIDTHS[-1]  # the index in a record is an int32, for the padding of a slot too
+FLOATS_IN_BLOCK = 8
 CORE_ELEMENTS = 1024  # sorting fewer does not pay for starting one more core
 
 
@@ -124,10 +125,11 @@ class _Layouts:
         rounds = sum(each * max(keep, SORT_RUN) <= width for each in (4, 16, 64))
         part_merges = m.select(chunk < keep, 0, rounds)
         group = m.select(chunk < keep, 1, 4**rounds)
+        aligned = m.named("aligned", (self.inner < 2) & ((planes < 2) | (chunk % FLOATS_IN_BLOCK < 1)))
         # Gather takes a cycle for 5 lanes, and the sorts one for 2.
         absorbing = slots * (INSTRUCTION + best // 2)
         vector = (
-            slots * (width * 3 // 4 + merging)
+            slots * (m.select(aligned, width * 5 // 8, width * 4 // 5) + merging)
             + (6 + 2 * merges) * INSTRUCTION
             + m.select(best > 0, absorbing, 0)
         )
@@ -146,6 +148,7 @@ class _Layouts:
             "mergeNum": merges,
             "outRanks": ranks,
             "pitch": pitch,
+            "linesAligned": m.select(aligned, 1, 0),
             "resultPitch": m.select(best > 0, best, run),
             "partMergeNum": part_merges,
             "partGroupNum": group,
@@ -185,7 +188,7 @@ def _cheaper(m: Math, a: Values, b: Values) -> Values:
     return {name: m.named(name, m.select(wins, b[name], a[name])) for name in a}
 
 
-def _refuse(host: Host, variant: Sort) -> TilingError:
+def _refuse(host: Host, variant: Sort) -> Unsupported:
     task, platform = variant.task, host.settings.platform
 
     def fails(k: int) -> bool:
@@ -194,9 +197,9 @@ def _refuse(host: Host, variant: Sort) -> TilingError:
     most = bisect_left(range(1, min(task.k, MAX_RUN + 1)), True, key=fails)
     room = f"a UB of {platform.ub_bytes:,} B" + " with buffering 2" * (host.settings.buffering == 2)
     if not most:
-        return TilingError("platform", f"{room} is too small for topk, even with k = 1")
+        return Unsupported("platform", f"{room} is too small for topk, even with k = 1")
     cause = f"MrgSort, whose runs end at {MAX_RUN:,}" if most == MAX_RUN else room
-    return TilingError("attrs.k", f"k = {task.k:,} is too large for {cause}; the largest that fits is {most}")
+    return Unsupported("attrs.k", f"k = {task.k:,} is too large for {cause}; the largest that fits is {most}")
 
 
 def candidates(host: Host, task: Task) -> list[Candidate]:

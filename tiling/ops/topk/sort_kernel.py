@@ -35,6 +35,7 @@ TOP, KEPT = field("topNum"), field("keptNum")  # k, and the records that are kep
 WIDTH, MERGES = field("slotLanes"), field("mergeNum")
 RANKS = field("outRanks")  # in one store
 PITCH = field("pitch")  # elements in UB from one position, or rank, to the next
+ALIGNED = field("linesAligned")  # whether each line lies in UB as one run that starts on a block
 RESULT_PITCH = field("resultPitch")  # records from one slot's result to the next
 IN_LENGTH, OUT_LENGTH, BEST_LENGTH = map(field, ("inDataNum", "outDataNum", "bestDataNum"))
 PART_MERGES, GROUP = field("partMergeNum"), field("partGroupNum")  # the second is 4 to the first
@@ -72,7 +73,7 @@ class Sort(Ranking):
     def __init__(self, host: Host, task: Task, across: bool, buffering: int) -> None:
         self.task, self.grid = task, Grid((PLANES, COLUMNS, *[PARTS] * across))
         self.title = self.reduction = "across cores" if across else "streamed"
-        super().__init__(host, buffering, *_FIELDS, *[PART_MERGES, GROUP] * across)
+        super().__init__(host, buffering, *_FIELDS, ALIGNED, *[PART_MERGES, GROUP] * across)
         k, dtype = self.k, task.dtype
         self.x = k.tensor("x", "input", dtype)
         self.outputs = k.tensor("values", "output", dtype), k.tensor("indices", "output", INT64)
@@ -133,7 +134,8 @@ class Sort(Ranking):
         offset = plus(plus(slot, quotient(slot, COLUMNS.tile), CHUNK * PITCH - COLUMNS.tile), position, PITCH)
         offset = plus(offset, code.binary("Max", code.binary("Add", position, 1 - CHUNK), 0), IN_LENGTH)
         offset = code.binary("Mul", code.binary("Min", offset, IN_LENGTH), 4)
-        code.emit(temporaries, offset, self.in_offsets, SLOTS * WIDTH, {position: self.positions})
+        with k.when(equal(ALIGNED, 0)):
+            code.emit(temporaries, offset, self.in_offsets, SLOTS * WIDTH, {position: self.positions})
 
         # The lanes between two rows are never stored, but must still point into the buffer.
         row = quotient(lane, PITCH)
@@ -169,7 +171,12 @@ class Sort(Ranking):
                     k.call("Cast", scores := self.scores, local, count=count, mode="NONE")
                 if scores is local or not task.largest:
                     k.call("Muls", self.scores, scores, 1 if task.largest else -1, count=count)
-            k.call("Gather", spare, self.scores, self.in_offsets, count=lanes)
+            with k.when(ALIGNED > 0):
+                slots, lines = Rows(spare.view(UINT16), 2 * WIDTH), Rows(self.scores.view(UINT16), 2 * CHUNK)
+                k.call("Duplicate", spare, -math.inf, count=lanes)
+                RowCalls(k, (slots, lines), SLOTS, lines.pitch).write("Or", (slots, lines, lines))
+            with k.otherwise():
+                k.call("Gather", spare, self.scores, self.in_offsets, count=lanes)
             k.call("Adds", labels := spare[TILE].view(INT32), self.positions, chunk.start, count=lanes)
             k.call("Sort32", self.records, spare, labels.view(UINT32), count=lanes)
         return self._merge_runs(lanes // SORT_RUN, SORT_RUN, MERGES, "MergeRuns")
