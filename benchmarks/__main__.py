@@ -2,13 +2,14 @@
 
 import sys
 
-from benchmarks import engine, growth, kernels, service
+from benchmarks import engine, growth, kernels, service, vendor
 
 ROWS = [
     *engine.ROWS,
     *kernels.ROWS,
     ("POST /v1/plan, rate over an echo route's", service.rate_ratio, ">=", 0.6),
     *growth.ROWS,
+    *vendor.ROWS,
 ]
 
 print("| What | Ratio | Target |\n|---|---|---|")

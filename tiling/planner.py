@@ -162,8 +162,9 @@ def plan_many(
     tile: int | None = None,
     buffering: int | None = None,
 ) -> dict[str, Any]:
-    """`block_dim` and each tiling field as an int64 array: for every element count, what `plan` gives.
+    """`block_dim` and each tiling field as an array: for every element count, what `plan` gives.
 
+    The arrays are int64, except that of a float attribute such as `alpha`.
     It serves `real`, `custom`, and elementwise operators whose inputs all have one shape.
     """
     import numpy as np
@@ -181,7 +182,11 @@ def plan_many(
         raise TilingError(
             "op", f"{model.op} does not follow from one element count; call `plan` for each shape"
         )
-    columns = {name: np.empty(len(flat), np.int64) for name in ("block_dim", *model.fields)}
+    samples = {"block_dim": model.block_dim, **model.fields}
+    columns = {
+        name: np.empty(len(flat), np.float32 if isinstance(x, float) else np.int64)
+        for name, x in samples.items()
+    }
 
     def store(where: Any, block_dim: Any, fields: Mapping[str, Any]) -> None:
         for column, values in zip(columns.values(), (block_dim, *fields.values()), strict=True):

@@ -44,8 +44,6 @@ def is_required(model):
         dtypes = {graph.output[0].type.tensor_type.elem_type}
     if any(each.name == "mode" and each.s != b"constant" for each in node.attribute):
         return False
-    if node.op_type == "RotaryEmbedding" and len(node.input) == 4:
-        return False
     if node.op_type == "Shape":
         dtypes.discard(TensorProto.INT64)
     return dtypes <= ({TensorProto.FLOAT} if node.op_type.startswith("Reduce") else REQUIRED_DTYPES)

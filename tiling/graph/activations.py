@@ -11,6 +11,7 @@ from tiling.core.errors import TilingError, Unsupported, show
 from tiling.graph.formulas import over_one_plus_exp, polynomial, times
 from tiling.graph.graph import NUMBERS, Attrs, Function, Graph, Node, Term
 from tiling.kernel.arithmetic import Arithmetic
+from tiling.kernel.expr import Scalar
 from tiling.kernel.lanes import Operand, Value
 
 # Minimax fits of relative error, lowest power first.
@@ -78,7 +79,7 @@ def _hard_sigmoid_meaning(f: Any, x: Any, alpha: float, beta: float) -> Any:
     return f.min(f.max(x * alpha + beta, 0.0), 1.0)
 
 
-def _hard_sigmoid(code: Arithmetic, x: Value, alpha: float, beta: float) -> Value:
+def _hard_sigmoid(code: Arithmetic, x: Value, alpha: Scalar, beta: Scalar) -> Value:
     return code.clamp(code.binary("Add", times(code, x, alpha), beta), 0, 1)
 
 
@@ -86,7 +87,7 @@ def _elu_meaning(f: Any, x: Any, alpha: float, scale: float, input_scale: float 
     return f.where(x < 0, f.expm1(x * input_scale) * alpha, x) * scale
 
 
-def _elu(code: Arithmetic, x: Value, alpha: float, scale: float, input_scale: float = 1.0) -> Value:
+def _elu(code: Arithmetic, x: Value, alpha: Scalar, scale: Scalar, input_scale: Scalar = 1.0) -> Value:
     """Near 0, exp(x) - 1 would cancel."""
     power = times(code, x, input_scale)
     near = code.binary("Mul", power, polynomial(code, _EXPM1, power))
@@ -104,18 +105,20 @@ def _positive(value: Any, argument: str) -> float:
 
 
 def _softplus_meaning(f: Any, x: Any, beta: float = 1.0, threshold: float | None = None) -> Any:
-    smooth = f.div(f.max(x * beta, 0.0) + f.log1p(f.exp(-f.abs(x * beta))), beta)
+    smooth = f.max(x, 0.0) + f.div(f.log1p(f.exp(-f.abs(x * beta))), beta)
     return smooth if threshold is None else f.where(x * beta > threshold, x, smooth)
 
 
-def _softplus(code: Arithmetic, x: Value, beta: float, threshold: float | None) -> Value:
+def _softplus(code: Arithmetic, x: Value, beta: Scalar, threshold: Scalar | None) -> Value:
     """log(1 + u) is 2 * atanh(u / (2 + u)), which keeps the digits of a small u."""
     scaled = times(code, x, beta)
     small = code.unary("Exp", code.binary("Mul", code.unary("Abs", scaled), -1))
     ratio = code.binary("Div", small, code.binary("Add", small, 2))
     doubled = [2 * coefficient for coefficient in _ATANH]
     excess = code.binary("Mul", ratio, polynomial(code, doubled, code.binary("Mul", ratio, ratio)))
-    smooth = times(code, code.binary("Add", code.binary("Max", scaled, 0), excess), 1 / beta)
+    smooth = code.binary(
+        "Add", code.binary("Max", x, 0), excess if beta == 1 else code.binary("Div", excess, beta)
+    )
     return (
         smooth if threshold is None else code.select(code.test("GT", scaled, threshold), x, smooth, FLOAT32)
     )
@@ -175,7 +178,7 @@ ACTIVATIONS = (
         "swish",
         "x * sigmoid(alpha * x)",
         lambda f, x, alpha: f.div(x, 1 + f.exp(x * -alpha)),
-        lambda code, x, alpha: over_one_plus_exp(code, x, times(code, x, -alpha)),
+        lambda code, x, alpha: over_one_plus_exp(code, x, times(code, x, alpha * -1)),
         number_attr("alpha", "the factor inside the sigmoid", 1.0, "scale"),
         aliases=("silu",),
     ),

@@ -6,8 +6,9 @@ A bool is a compare mask or a 0 and 1, whichever its source gave.
 import math
 from collections.abc import Sequence
 
-from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT32, INT64, DType
+from tiling.core.dtypes import BFLOAT16, BOOL, FLOAT16, FLOAT32, INT16, INT32, INT64, DType
 from tiling.kernel.arithmetic import Arithmetic, rounded
+from tiling.kernel.expr import Expr, Scalar
 from tiling.kernel.lanes import Operand, Value
 
 # x * P(x^2) / Q(x^2), lowest power first: minimax fits of relative error, within 4e-7 in float32.
@@ -43,7 +44,7 @@ _GELU = {
 INT64_EXPONENT_BITS = 6
 
 
-def times(code: Arithmetic, x: Value, factor: float) -> Value:
+def times(code: Arithmetic, x: Value, factor: Scalar) -> Value:
     return x if factor == 1 else code.binary("Mul", x, factor)
 
 
@@ -86,6 +87,10 @@ def absolute(code: Arithmetic, x: Value) -> Value:
 
 def negative(code: Arithmetic, x: Value) -> Value:
     return code.binary("Sub", 0, x) if x.dtype == INT64 else code.binary("Mul", x, -1)
+
+
+def leaky_relu(code: Arithmetic, x: Value, alpha: Scalar) -> Value:
+    return code.step("LeakyRelu", x.dtype, x, alpha if isinstance(alpha, Expr) else rounded(alpha, FLOAT32))
 
 
 def relu(code: Arithmetic, x: Value) -> Value:
@@ -222,6 +227,11 @@ def quantize(
 ) -> Value:
     x, scale, zero = _widened(code, x, scale, zero)
     # ONNX divides in the scale's own precision.
-    quotient = code.convert(code.convert(code.binary("Div", x, scale), precision), FLOAT32)
+    quotient = x if isinstance(x, Value) and scale == 1 else code.binary("Div", x, scale)
+    quotient = code.convert(code.convert(quotient, precision), FLOAT32)
+    if zero == 0 and code.has("Cast", FLOAT32, "RINT", INT16):
+        # float16 rounds only those of int16's values that 8 bits cannot hold anyway.
+        short = code.convert(quotient, INT16, "RINT")
+        return short if to == INT16 else code.convert(code.convert(short, FLOAT16), to)
     whole = code.whole(quotient, "RINT")
     return code.convert(whole if zero == 0 else code.binary("Add", whole, zero), to)

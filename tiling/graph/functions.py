@@ -1,6 +1,7 @@
 """Every function that a graph can hold, by name."""
 
 from tiling.graph.layers import LAYERS
+from tiling.graph.lookup import LOOKUP
 from tiling.graph.norms import NORMS
 from tiling.graph.pointwise import POINTWISE
 from tiling.graph.reductions import REDUCTIONS
@@ -19,10 +20,11 @@ _OTHERS = (
     *VIEWS,
     SLICE,
     RESHAPE,
+    LOOKUP,
     *REPETITIONS,
     CUMSUM,
     *PARTS,
 )
 FUNCTIONS = POINTWISE | {function.name: function for function in _OTHERS}
 # Those that an expression can call by name.
-CALLABLE = {name: function for name, function in FUNCTIONS.items() if function not in (SLICE, *PARTS)}
+CALLABLE = {name: function for name, function in FUNCTIONS.items() if function not in (SLICE, LOOKUP, *PARTS)}

@@ -124,6 +124,12 @@ class Graph:
         self.params[name] = rounded(value, FLOAT32)
         return self.node("param", (), FLOAT32, (), name=name, value=value)
 
+    def attributes(self, attrs: Attrs, names: Iterable[str]) -> Attrs:
+        """With these numbers as parameters, so that a generated operator can take them at run time."""
+        given = (name for name in names if attrs[name] is not None)
+        finite = (name for name in given if math.isfinite(rounded(attrs[name], FLOAT32)))
+        return {**attrs, **{name: self.param(name, attrs[name]) for name in finite}}
+
     def reshaped(self, x: Node, shape: Dims) -> Node:
         """An input's elements in the same order, under another shape."""
         assert x.op == "input"

@@ -63,6 +63,12 @@ def _tensor_power(x: Array, exponent: Array) -> Array:
     return np.where((exponent < 0) & (x != 1) & (x != -1), 0, power)
 
 
+def _take(table: Array, indices: Array) -> Array:
+    """An index out of range has a finding of its own, so here it is clamped."""
+    rows = indices.reshape(indices.shape[: 1 - table.ndim]).astype(np.int64)
+    return np.take(table, rows.clip(-len(table), len(table) - 1), 0)
+
+
 def _whole(rounding: Callable[[Array], Array]) -> Callable[[Array], Array]:
     """An int64 would not survive the way through a float."""
     return lambda x: rounding(x) if x.dtype.kind == "f" else x
@@ -115,6 +121,7 @@ ARRAYS = SimpleNamespace(
     cast=_cast,
     pow=_power,
     tensor_pow=lambda x, exponent, dtype: _tensor_power(x, exponent),
+    take=_take,
     sin=np.sin,
     cos=np.cos,
     count=lambda x, axes: float(math.prod(x.shape[axis] for axis in axes)),
@@ -278,6 +285,7 @@ INTERVALS = SimpleNamespace(
     cast=_cast_interval,
     pow=_power_interval,
     tensor_pow=_tensor_power_interval,
+    take=lambda table, indices: table.each(lambda end: _take(end, indices.low)),
     sin=partial(_sine_interval, np.sin),
     cos=partial(_sine_interval, np.cos),
     count=lambda x, axes: ARRAYS.count(x.low, axes),

@@ -2,18 +2,19 @@
 
 from tiling.core.attrs import Attr, count_attr, number_attr
 from tiling.core.axes import axis_attr, axis_of, flag_attr
-from tiling.core.dtypes import FLOAT32, FLOATS, INT8, DType, dtype_of
+from tiling.core.dtypes import FLOAT32, FLOATS, INT8, INT32, INT64, DType, dtype_of
 from tiling.core.errors import TilingError, Unsupported, show
 from tiling.graph.composed import composed, shape_of, spread_over
 from tiling.graph.graph import Graph, Node, Term, tensor
+from tiling.graph.lookup import looked_up
 from tiling.graph.reshapes import reshaped
-from tiling.graph.sizes import Size
+from tiling.graph.sizes import Dims
 from tiling.graph.views import sliced
 
 _VENDOR_INT8 = 2  # ge::DT_INT8
 
 
-def _swiglu(g: Graph, gate: Node, value: Term | None = None, *, axis: int, alpha: float) -> Node:
+def _swiglu(g: Graph, gate: Node, value: Term | None = None, *, axis: int, alpha: Term) -> Node:
     """Given one input, as the vendor's operator is, the gate is its first half."""
     if value is None:
         if not g.sizes.holds(gate.shape[axis_of(axis, shape_of(g, gate))] % 2 < 1):
@@ -22,7 +23,7 @@ def _swiglu(g: Graph, gate: Node, value: Term | None = None, *, axis: int, alpha
             )
         gate, value = g.call("split", gate, parts=2, axis=axis)
     assert value is not None
-    y: Node = g.call("mul", g.call("swish", gate, alpha=alpha), value)
+    y: Node = g.call("mul", g.apply(g.functions["swish"], [gate], alpha=alpha), value)
     return y
 
 
@@ -43,24 +44,26 @@ def _heads_apart(g: Graph, x: Node, num_heads: int) -> Node:
     return reshaped(g, x, (batch, sequence, num_heads, head))
 
 
-def _for_each_token(g: Graph, cache: Term, positions: Term | None, half: Size, x: Node) -> Node:
-    """The cosines or the sines, as [batch, sequence, half]. Either of the first two sizes may be 1."""
+def _for_each_token(g: Graph, x: Node, cache: Term, positions: Term | None, row: Dims) -> Node:
+    """The cosines or the sines: a `row` for each token, with an axis of size 1 for the heads."""
     cache = tensor(cache, FLOATS, " as its cosines and sines")
-    if len(cache.shape) != (3 if positions is None else 2) or not g.sizes.equate(cache.shape[-1], half):
-        wanted = f"[{'batch, sequence' if positions is None else 'positions'}, {g.sizes.value(half)}]"
+    if len(cache.shape) != (3 if positions is None else 2) or not g.sizes.equate(cache.shape[-1], row[0]):
+        wanted = f"[{'batch, sequence' if positions is None else 'positions'}, {g.sizes.value(row[0])}]"
         raise TilingError(
             "inputs", f"the cosines and sines are {wanted} here, not {list(shape_of(g, cache))}"
         )
-    if positions is not None:
-        raise Unsupported("inputs", "position_ids is not supported; gather the cosines and sines first")
-    sequence = x.shape[1 if len(x.shape) == 3 else 2]
-    if not all(
-        own == 1 or g.sizes.equate(own, n)
-        for own, n in zip(cache.shape, (x.shape[0], sequence), strict=False)
-    ):
-        wanted = f"{g.sizes.shape((x.shape[0], sequence))} tokens"
-        raise TilingError("inputs", f"there are angles for {list(shape_of(g, cache))[:2]}, but {wanted}")
-    return cache
+    ids = None if positions is None else tensor(positions, (INT32, INT64), " as position_ids")
+    tokens, wanted_tokens = ids.shape if ids else cache.shape[:2], (x.shape[0], x.shape[-2])
+    pairs = zip(tokens, wanted_tokens, strict=False)
+    if len(tokens) != 2 or not all(own == 1 or g.sizes.equate(own, size) for own, size in pairs):
+        what = "position_ids" if ids else "the first two axes of the cosines and sines"
+        sizes = f"{g.sizes.shape(wanted_tokens)}, the batch and the sequence, not {g.sizes.shape(tokens)}"
+        raise TilingError("inputs", f"{what} must be {sizes}")
+    tokens = (tokens[0], 1, tokens[1]) if len(x.shape) == 4 else (*tokens, 1)
+    if ids is None:
+        return reshaped(g, cache, (*tokens, *row))
+    table = reshaped(g, cache, (cache.shape[0], *row))
+    return looked_up(g, table, reshaped(g, ids, (*tokens, *[1] * len(row))), "position_ids")
 
 
 def _rotary_embedding(
@@ -83,15 +86,13 @@ def _rotary_embedding(
         raise TilingError("attrs.rotary_embedding_dim" if rotary_embedding_dim else "inputs", reason)
     half, whole = g.sizes.derived(width // 2), g.sizes.equate(width, head)
     rotated = heads if whole else sliced(g, heads, -1, slice(rotary_embedding_dim))
-    angles = []
-    for cache in (_for_each_token(g, each, positions, half, x) for each in (cos, sin)):
-        batch, sequence, _ = cache.shape
-        shape = (batch, 1, sequence, half) if len(x.shape) == 4 else (batch, sequence, 1, half)
-        angles.append(reshaped(g, cache, (*shape, 1) if interleaved else shape))
+    cos, sin = (
+        _for_each_token(g, x, each, positions, (half, 1) if interleaved else (half,)) for each in (cos, sin)
+    )
     pairs = reshaped(g, rotated, (*rotated.shape[:-1], half, 2)) if interleaved else rotated
     a, b = g.call("split", pairs, parts=2, axis=-1)
-    real = g.call("sub", g.call("mul", a, angles[0]), g.call("mul", b, angles[1]))
-    imaginary = g.call("add", g.call("mul", a, angles[1]), g.call("mul", b, angles[0]))
+    real = g.call("sub", g.call("mul", a, cos), g.call("mul", b, sin))
+    imaginary = g.call("add", g.call("mul", a, sin), g.call("mul", b, cos))
     parts = [g.typed(part, x.dtype) for part in (real, imaginary)]
     if interleaved:
         parts = [g.call("concat", *parts, axis=-1)]

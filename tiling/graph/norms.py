@@ -171,7 +171,7 @@ def _group_norm(
 
 
 def _batch_normalization(
-    g: Graph, x: Node, *others: Term, epsilon: Term, momentum: float, training_mode: int, axis: int
+    g: Graph, x: Node, *others: Term, epsilon: Term, momentum: Term, training_mode: int, axis: int
 ) -> list[Node]:
     """A 1-D input has one channel."""
     place = 1 if len(x.shape) == axis == 1 else axis_of(axis, shape_of(g, x))
@@ -184,7 +184,7 @@ def _batch_normalization(
     axes = [each for each in range(len(x.shape)) if each != place]
     found, running = _standardized(g, x, axes, epsilon, scale, bias), []
     for old, new in ((mean, found.mean), (variance, found.variance)):
-        mixed = g.call("add", g.call("mul", old, momentum), g.call("mul", new, 1 - momentum))
+        mixed = g.call("add", g.call("mul", old, momentum), g.call("mul", new, g.call("sub", 1, momentum)))
         running.append(reshaped(g, g.typed(mixed, old.dtype), (product(shape),)))
     return [found.y, *running]
 

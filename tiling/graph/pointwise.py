@@ -232,7 +232,7 @@ _RECORDS = (
         "x, times alpha where it is negative",
         FLOATS,
         lambda f, x, alpha: f.where(x < 0, x * alpha, x),
-        lambda code, x, alpha: code.step("LeakyRelu", x.dtype, x, rounded(alpha, FLOAT32)),
+        formulas.leaky_relu,
         attrs=(number_attr("alpha", "the slope below 0", 0.01, "negative_slope"),),
     ),
     Function(

@@ -35,7 +35,8 @@ def _formula(root: Node) -> tuple[list[Node], list[Node]]:
 
 
 def _apply(node: Node, args: Sequence[Any], f: Any) -> Any:
-    result = FUNCTIONS[node.op].meaning(f, *args, **node.attrs)
+    attrs = {name: x.attrs["value"] if isinstance(x, Node) else x for name, x in node.attrs.items()}
+    result = FUNCTIONS[node.op].meaning(f, *args, **attrs)
     if f is INTERVALS:
         return wrapped(Interval.of(result), node.dtype) if node.dtype.is_int else Interval.of(result)
     return narrowed(result, node.dtype) if node.dtype.is_int else widened(result)

@@ -1,5 +1,6 @@
 """One pass of a kernel: what it loads, computes and stores for a tile."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -9,17 +10,18 @@ from typing import NamedTuple
 
 from tiling.core.dtypes import BOOL, FLOAT16, FLOAT32, UINT8, UINT16, UINT32, DType
 from tiling.graph.functions import FUNCTIONS
-from tiling.graph.graph import Function, ordered
+from tiling.graph.graph import Function, Node, ordered
 from tiling.graph.reductions import JOINS
 from tiling.graph.sizes import Dims, Sizes
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.builder import Builder
-from tiling.kernel.expr import field
+from tiling.kernel.expr import Scalar, field
 from tiling.kernel.hardware import MAX_ROWS
 from tiling.kernel.instructions import INSTRUCTIONS
 from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Value
 from tiling.kernel.program import Buffer, Ref
 from tiling.lower.code import NeedsOnePlane, TileCode
+from tiling.lower.lookups import Lookup
 from tiling.lower.queues import Need, Queue, Queues
 from tiling.lower.repeats import MAX_REPEATS, TRANSPOSED_SIDE
 from tiling.lower.scans import Scan
@@ -48,6 +50,7 @@ class Context:
     outputs: Sequence[Ref]
     transposes: bool  # whether TransDataTo5HD may be used
     streams: bool  # whether a reduced axis may take several tiles
+    index_buffers: dict[Scalar, Ref] = dataclasses.field(default_factory=dict)  # by their size
 
     def axis(self, sizes: Dims, role: str) -> Axis:
         """Asks for the fields that hold the axis's size and its tile."""
@@ -64,6 +67,7 @@ class Transfer(NamedTuple):
     value: Value
     access: Access
     name: str  # of its LocalTensor
+    lookup: Lookup | None = None
 
 
 def in_ub(dtype: DType) -> DType:
@@ -80,7 +84,9 @@ def join_of(reduction: Formula) -> str:
 
 
 def _operands(formula: Formula) -> Sequence[Formula]:
-    """What a cumulative sum starts from is carried in a buffer, not computed in the pass."""
+    """What a cumulative sum starts from is carried in a buffer, and a lookup loads its own indices."""
+    if formula.view:
+        return ()
     return formula.args[:1] if formula.op == "cumsum" else formula.args
 
 
@@ -136,16 +142,16 @@ class Pass:
             value, access, f"{tensor}Local{self._names[tensor] if self._names[tensor] > 1 else ''}"
         )
 
-    def load(self, access: Access) -> Value:
+    def load(self, access: Access, lookup: Lookup | None = None) -> Value:
         context, code, dtype = self.context, self.code, access.base.dtype
         word = UINT32 if dtype.itemsize == 4 else UINT16
         transposes = context.transposes and dtype.itemsize <= 4 and code.has("TransDataTo5HD", word)
-        layout = layout_for(access, context.tile, True, transposes)
+        layout = layout_for(access, context.tile, True, transposes and not lookup)
         one_run = access.rows_go_on and access.strides[ROW].elements == 1
         if COLUMN not in layout.axes and PLANE in layout.axes and not one_run:
             raise NeedsOnePlane
         value = code.given(dtype, layout)
-        self.loads.append(self._transfer(value, access))
+        self.loads.append(self._transfer(value, access)._replace(lookup=lookup))
         self._roles[value.step] = access.roles
         if layout.form == "transposed":
             limits = context.tile.limits
@@ -212,10 +218,26 @@ class Pass:
                 self._values[formula] = self._value(formula, formula in last)
         return [self._values[root] for root in roots]
 
+    def _loaded(self, formula: Formula) -> Value:
+        """A lookup has the load of its indices as its operand."""
+        c = self.context
+        own, *indices = (
+            access_of(c.inputs[each.view.tensor], each.view, self.sizes, c.loops, c.fields, c.tile)
+            for each in (formula, *formula.args)
+            if each.view
+        )
+        if not indices:
+            return self.load(own)
+        rows, pitch = (c.sizes.canonical(formula.attrs[name]) for name in ("rows", "pitch"))
+        lookup = Lookup(
+            indices[0], c.fields.holding("tableRows", rows), c.fields.holding("tablePitch", pitch)
+        )
+        return self.load(lookup.unevenly(own), lookup)
+
     def _value(self, formula: Formula, last: bool) -> Operand:
+        if formula.view:
+            return self._loaded(formula)
         c, code, args = self.context, self.code, [self._values[arg] for arg in _operands(formula)]
-        if view := formula.view:
-            return self.load(access_of(c.inputs[view.tensor], view, self.sizes, c.loops, c.fields, c.tile))
         if formula.op == "const":
             return formula.attrs["value"]  # type: ignore[no-any-return]
         if formula.op == "param":
@@ -240,7 +262,8 @@ class Pass:
             dtype = _working_type(function, data, min(types, key=lambda each: each.itemsize), last)
             data = [code.convert(arg, dtype) if isinstance(arg, Value) else arg for arg in data]
         assert function.lower
-        return function.lower(code, *raw, *data, **formula.attrs)
+        params = {name: field(x.attrs["name"]) for name, x in formula.attrs.items() if isinstance(x, Node)}
+        return function.lower(code, *raw, *data, **{**formula.attrs, **params})
 
     # What stays the same from pass to pass
 
@@ -322,9 +345,13 @@ class Pass:
         return Queue(self.context.k, buffer, each.name, each.value.dtype)
 
     def _copier(self, each: Transfer, loads: bool) -> partial[None]:
-        return partial(
-            transfer, self.context.k, each.access, each.value.layout, self.context.tile, loads=loads
-        )
+        c, arguments = self.context, (each.access, each.value.layout, self.context.tile)
+        if not each.lookup:
+            return partial(transfer, c.k, *arguments, loads=loads)
+        dtype = each.lookup.indices.base.dtype
+        if (size := c.tile.size(each.lookup.layout(c.tile), 8 * dtype.itemsize)) not in c.index_buffers:
+            c.index_buffers[size] = c.k.buffer(f"indices{len(c.index_buffers)}", size, dtype)
+        return partial(each.lookup.load, c.k, *arguments, c.index_buffers[size].view(dtype))
 
     def _given(self, memory: "Memory") -> dict[Value, Source | None]:
         totals = {value: memory.totals[reduction] for value, reduction in self._totals.items()}

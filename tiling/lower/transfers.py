@@ -111,7 +111,19 @@ class _Level(NamedTuple):
     pitch: Scalar | None
 
 
-def transfer(k: Builder, access: Access, layout: Layout, tile: TileShape, local: Ref, loads: bool) -> None:
+# From the places in the tile that one copy starts at, by role, to a further offset in GM.
+Shift = Callable[[Mapping[str, Scalar]], Scalar]
+
+
+def transfer(
+    k: Builder,
+    access: Access,
+    layout: Layout,
+    tile: TileShape,
+    local: Ref,
+    loads: bool,
+    shift: Shift = lambda places: 0,
+) -> None:
     """Loads the tile's part of a tensor into `local`, or stores it from there."""
     gm, itemsize = access.base, access.base.dtype.itemsize
     pitches, inner = tile.pitches(layout, itemsize), inner_axis(layout.axes)
@@ -140,7 +152,7 @@ def transfer(k: Builder, access: Access, layout: Layout, tile: TileShape, local:
             step = stride.distance if backwards else stride.elements
             even = backwards or stride.step > 0
             levels.append(_Level(role, count, partial(mul, step), ub_pitch, step if even else None))
-    _copy(k, gm, local, run, levels, loads, tile.limits.in_order)
+    _copy(k, gm, local, run, levels, loads, tile.limits.in_order, shift)
 
 
 def _from(access: Access, role: str, start: Expr) -> Callable[[Scalar], Scalar]:
@@ -148,15 +160,24 @@ def _from(access: Access, role: str, start: Expr) -> Callable[[Scalar], Scalar]:
 
 
 def _copy(
-    k: Builder, gm: Ref, local: Ref, run: Scalar, levels: list[_Level], loads: bool, in_order: bool
+    k: Builder,
+    gm: Ref,
+    local: Ref,
+    run: Scalar,
+    levels: list[_Level],
+    loads: bool,
+    in_order: bool,
+    shift: Shift,
 ) -> None:
     """Without DataCopyPad each row is a copy of whole blocks, and the next store overwrites the excess."""
     padded = k.platform.has_datacopypad
     pieces = levels.pop() if levels and levels[-1].pitch is not None and padded else None
     with ExitStack() as loops:
+        places = {}
         for level in levels:
-            index = loops.enter_context(k.loop(level.name, level.length))
+            places[level.name] = index = loops.enter_context(k.loop(level.name, level.length))
             gm, local = gm[level.offset(index)], local[index * level.ub_pitch]
+        gm = gm[shift(places)]
         sides = (local, gm) if loads else (gm, local)
         if pieces:
             # Pieces too far apart for the gap's field are copied singly, and then with no gap.

@@ -31,7 +31,10 @@ def _along(g: Graph, axis: int) -> list[Node]:
 
 def _operator(function: Function) -> Operator:
     def describe(g: Graph, attrs: FrozenDict) -> Sequence[Node]:
-        result = g.called(function, _along(g, attrs["axis"]) if "axis" in attrs else g.inputs, attrs)
+        # An exponent decides the instructions, and an integer's bound may not fit a field.
+        at_run_time = g.inputs[0].dtype.is_float and function.name != "pow"
+        given = g.attributes(attrs, [a.name for a in function.attrs if a.kind == "number" and at_run_time])
+        result = g.called(function, _along(g, attrs["axis"]) if "axis" in attrs else g.inputs, given)
         assert isinstance(result, Node)
         return [result]
 

@@ -10,6 +10,7 @@ from tiling.core.dtypes import COMPLEX32, DType
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
 from tiling.core.integers import INTS, Math, Number, ceil_div
+from tiling.core.shapes import TensorSpec
 from tiling.flat.convention import Convention
 from tiling.flat.extent import PADDING_NOTE
 from tiling.flat.partition import Partition, split
@@ -118,6 +119,15 @@ class GraphVariant(Variant):
                 elements = excess // spec.dtype.itemsize
                 found.append(Finding("past_end", "warning", text, bytes=excess, elements=elements))
         return found
+
+    def sample(self, plan: Plan, draw: Callable[[TensorSpec], Any]) -> list[Any]:
+        """Indices lie within the shortest table that they choose from."""
+        arrays = super().sample(plan, draw)
+        for node in ordered(self.computation.nodes, lambda each: each.args):
+            if node.op == "lookup":
+                table, indices = node.args
+                arrays[indices.attrs["index"]] %= shapes_of(plan).value(table.shape[0])
+        return arrays
 
     def verdicts(self, plan: Plan, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Verdict]:
         from tiling.graph.reference import Reference

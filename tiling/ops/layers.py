@@ -45,14 +45,25 @@ _OTHERS: dict[str, Sequence[Callable[[Shape, FrozenDict], Shape]]] = {
     "batch_normalization": (_channels,) * 4,
     "rotary_embedding": (_angles,) * 2,
 }
+_NAMES = {
+    **dict.fromkeys(_OTHERS, "x gamma beta"),
+    "layer_norm_v4": "x normalized_shape gamma beta",
+    "add_rms_norm": "x1 x2 gamma",
+    "batch_normalization": "x scale offset mean variance",
+    "rotary_embedding": "x cos_cache sin_cache position_ids",
+    "swiglu": "x value",
+    "dynamic_quant": "x smooth_scales",
+    "pad": "x constant_value",
+}
 
 
 def _operator(f: Function) -> Operator:
     def describe(g: Graph, attrs: FrozenDict) -> Sequence[Node]:
         check_dtype(f.name, g.inputs[0].dtype, f.dtypes)
-        # As in the vendor's kernels, epsilon is a field of the tiling data.
-        params = {"epsilon": g.param("epsilon", attrs["epsilon"])} if "epsilon" in attrs else {}
-        outputs = g.called(f, g.inputs, {**attrs, **params})
+        g.input_names = _NAMES.get(f.name, "x").split()[: len(g.inputs)]
+        numbers = [name for name in ("epsilon", "alpha") if name in attrs]
+        numbers += ["momentum"] * attrs.get("training_mode", 0)
+        outputs = g.called(f, g.inputs, g.attributes(attrs, numbers))
         assert isinstance(outputs, Node | list)
         return outputs if isinstance(outputs, list) else [outputs]
 

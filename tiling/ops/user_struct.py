@@ -63,6 +63,9 @@ def respell(plan: Plan, struct: Struct, renames: tuple[tuple[str, str], ...], ex
             "struct", f"this {plan.op} is split by {plan.variant.unit}, not flat, so it keeps its own struct"
         )
     found, known = planned_fields(INTS, struct, renames, plan.split, plan.values)
+    # `extra` may set a field that has the name of a float attribute, since that is no part of the split.
+    overridden = extra if isinstance(extra, Mapping) else ()
+    known = {path: x for path, x in known.items() if not (isinstance(x, float) and path in overridden)}
     values = _fill(struct, known, extra)
     try:
         fields = struct.unpack(struct.pack(values))

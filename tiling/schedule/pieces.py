@@ -181,6 +181,8 @@ def stores_of(outputs: Sequence[Node], sizes: Sizes, formulas: Formulas) -> list
 
 
 def _operands(node: Node) -> Sequence[Node]:
+    if node.op == "lookup":
+        return node.args[1:]
     return (node.expansion,) if node.expansion else node.args
 
 
@@ -218,6 +220,8 @@ class _Cutter:
         if node.op == "transpose":
             lead = self.rank - len(node.shape)
             return self._transposed(args[0], (*range(lead), *(lead + axis for axis in node.attrs["perm"])))
+        if node.op == "lookup":
+            return self._looked_up(node, *args[0].cells.values())
         if node.op == "reshape":
             return self._reshaped(args[0], self._shape(node.args[0]), shape)
         if node.op == "concat":
@@ -239,6 +243,15 @@ class _Cutter:
                 for cell in aligned[0].cells
             },
         )
+
+    def _looked_up(self, node: Node, indices: Formula) -> Pieces:
+        """A load of the table's first row, which the indices move to another."""
+        (rows, *row), index = map(self.sizes.canonical, node.args[0].shape), node.args[0].attrs["index"]
+        view = View.dense(index, (*[1] * (self.rank - len(row)), *row))
+        formula = self.formulas.make(
+            "lookup", [indices], node.dtype, {"rows": rows, "pitch": product(row)}, view
+        )
+        return Pieces(tuple((size,) for size in self._shape(node)), {(0,) * self.rank: formula})
 
     def _taken(self, value: Pieces, axis: int, parts: Sequence[tuple[int, Window]]) -> Pieces:
         """A new cut along an axis. Each of its parts is a window into one of the old cells."""
