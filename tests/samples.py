@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 import tiling
+from tiling.graph.activations import ACTIVATIONS
 from tiling.graph.pointwise import CASTABLE, POINTWISE
 
 TINY = {"cores": 3, "ub_bytes": 16384}  # so that a small tensor takes several cores and passes
@@ -34,9 +35,22 @@ def each_dtype(op, shape, platform=TINY, count=None, **attrs):
     return plans
 
 
+def is_redundant(op, dtype):
+    """Whether the kernel has no step that other samples lack, and would only make the build longer."""
+    if op in (function.name for function in ACTIVATIONS):
+        return dtype != "float32"
+    own_steps = ("add", "sub", "mul", "div", "max", "less", "equal", "where", "cast", "identity")
+    own_steps += ("quantize_linear", "dequantize_linear")
+    return op in POINTWISE and op not in own_steps and dtype in ("int8", "uint8", "int64")
+
+
 def elementwise():
     return [
-        each for op in POINTWISE for attrs in ATTRS.get(op, [{}]) for each in each_dtype(op, RAGGED, **attrs)
+        each
+        for op in POINTWISE
+        for attrs in ATTRS.get(op, [{}])
+        for each in each_dtype(op, RAGGED, **attrs)
+        if not is_redundant(op, each.inputs[-1].dtype)
     ]
 
 

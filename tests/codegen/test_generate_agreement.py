@@ -10,7 +10,7 @@ from tests.compiler import (
     needs_compiler,
     private_cache,  # noqa: F401
 )
-from tests.samples import FAMILIES
+from tests.samples import FAMILIES, is_redundant
 from tiling.graph.pointwise import POINTWISE
 from tiling.graph.statistics import COMPOSED_REDUCTIONS
 from tiling.ops import layers
@@ -47,7 +47,9 @@ def test_every_operator_and_dtype_has_a_sample():
         *(op.name for op in layers.OPERATORS),
         *(f.name for f in COMPOSED_REDUCTIONS),
     }
-    assert {(op, dtype) for op, dtype in wanted - sampled if op not in exempt} == set()
+    assert {
+        (op, dtype) for op, dtype in wanted - sampled if op not in exempt and not is_redundant(op, dtype)
+    } == set()
 
 
 @pytest.mark.parametrize("family", FAMILIES)

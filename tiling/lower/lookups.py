@@ -46,6 +46,7 @@ class Lookup(NamedTuple):
             index = k.get_value(f"{local.base.name}Index", held[place])
             k.require((index >= 0 - self.rows) & (index < self.rows), "past_end", OUT_OF_RANGE)
             row = select(index < 0, maximum(index + self.rows, 0), minimum(self.rows - 1, index))
-            return k.let(f"{local.base.name}Row", row) * self.pitch
+            start: Scalar = k.let(f"{local.base.name}Row", row) * self.pitch
+            return start
 
         transfer(k, table, layout, tile, local, loads=True, shift=offset)
