@@ -30,6 +30,8 @@ EXPRESSIONS: Requests = {
     "lerp": ("fused", {"expr": "x0 + x2 * (x1 - x0)"}),
     "mish": ("fused", {"expr": "x0 * tanh(log(1 + exp(x0)))"}),
 }
+# Most chips lack instructions for these, so there is no telling how near our kernel comes to the timed one.
+EMULATED = ("int8", "uint8", "int64")
 
 
 class Timing(NamedTuple):
@@ -43,7 +45,11 @@ class Timing(NamedTuple):
 def timings(requests: Requests = OPERATORS) -> list[Timing]:
     with FILE.open(encoding="utf-8", newline="") as file:
         asked = [(row, *requests[row["op"]]) for row in csv.DictReader(file) if row["op"] in requests]
-    return [_timing(row, op, attrs) for row, op, attrs in asked if row["dtype"] in tiling.ops.get(op).dtypes]
+    return [
+        _timing(row, op, attrs)
+        for row, op, attrs in asked
+        if row["dtype"] in tiling.ops.get(op).dtypes and row["dtype"] not in EMULATED
+    ]
 
 
 def _timing(row: dict[str, str], op: str, attrs: dict[str, Any]) -> Timing:

@@ -96,7 +96,9 @@ def test_a_tensor_list_on_the_310b(count):
 def test_the_first_910_reads_its_tiling_without_the_macros():
     plan = tiling.plan("abs", [4096], "float16", "Ascend910A")
     assert not any(macro in source_of(plan) for macro in ("REGISTER_TILING_DEFAULT", "GET_TILING_DATA"))
-    assert "TILING_DATA_FIELD_DEF_ARR(uint8_t, 64, bytes)" in tiling.generate(plan)["op_host/abs_op_tiling.cpp"]
+    assert (
+        "TILING_DATA_FIELD_DEF_ARR(uint8_t, 64, bytes)" in tiling.generate(plan)["op_host/abs_op_tiling.cpp"]
+    )
     assert tiling.simulate(plan, engine="cpp").findings == []
 
 
