@@ -115,7 +115,7 @@ class Axis(Reply):
 
 class Work(Reply):
     passes: int
-    elements: int = Field(description="Of an average core of this kind, since edge tiles are smaller.")
+    elements: int = Field(description="At most, since the tiles at the edges are smaller.")
 
 
 class Schedule(Reply):

@@ -75,8 +75,8 @@ function coreRow(run, nth, scale) {
 }
 
 /** What one core of this kind does, in words. */
-function workOf(run, { schedule, unit }) {
-  if (schedule) return describeShare(schedule, run.kind);
+function workOf(run, { schedule, unit, runs }) {
+  if (schedule) return describeShare(schedule, run.kind, runs);
   const loops = run.tiles + BigInt(run.tail > 0n);
   if (unit !== "element") return plural(run.span, unit) + (loops > 1n ? `, ${number(run.tile)} at a time` : "");
   const tail = run.tail ? ` + tail ${number(run.tail)}` : "";
@@ -107,7 +107,7 @@ function kindOfCore(run, scale) {
 }
 
 export function planChart({ coverage, partition, schedule, findings }) {
-  const unit = schedule ? singular(schedule.unit) : (partition.unit ?? "element");
+  const unit = singular(partition.unit ?? "elements");
   // A chip without DataCopyPad rounds the last copy up. Only a finding tells of that, not the coverage.
   const isOverrun = ({ code }) => code === "past_end";
   const { elements } = (!coverage.marks.some(isOverrun) && findings.find(isOverrun)) || {};
@@ -121,7 +121,7 @@ export function coresChart({ elements, end, runs, marks: covered }, { unit = "el
   const whole = max(max(elements, end), overrun?.end ?? 0n);
   const lastSpan = overrun ? runs.at(-1).span + overrun.end - elements : 0n;
   const longest = runs.map((run) => run.span).reduce(max, lastSpan);
-  const scale = { marks, whole, longest, elements, unit, schedule, overrun };
+  const scale = { marks, whole, longest, elements, unit, schedule, overrun, runs };
   const reach = (run) => run.start + (run.cores - 1n) * run.stride + run.span;
   const few = runs.reduce((sum, run) => sum + run.cores, 0n) <= 16n;
   return el(

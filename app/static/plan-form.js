@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 import { STARTERS } from "./examples.js";
-import { chip, chipFigures, field, input, more, platformOf, requiredSelect, row, select } from "./fields.js";
+import { chip, chipFigures, field, input, more, platformOf, requiredSelect, row, select, textarea } from "./fields.js";
 import { stringify } from "./json.js";
 import * as typed from "./typed.js";
 
@@ -66,8 +66,9 @@ function attributeField(attr, state, dtypes) {
   const usual = attr.default === null ? "optional" : `default: ${stringify(attr.default).replaceAll('"', "")}`;
   const blank = attr.required ? "required" : usual;
   const choices = attr.type === "dtype" ? dtypes : attr.type.split(" | ");
-  const control =
-    choices.length > 1 ? select(name, state.get(name), [["", blank], ...choices]) : input(name, state.get(name), blank);
+  // An input would drop the line breaks between an expression's statements.
+  const box = attr.name === "expr" ? textarea(name, state.get(name), 3) : input(name, state.get(name), blank);
+  const control = choices.length > 1 ? select(name, state.get(name), [["", blank], ...choices]) : box;
   return field(attr.name, control, { hint: attr.description });
 }
 

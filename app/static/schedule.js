@@ -26,14 +26,14 @@ export function describeCut({ axes, unit, reduced, reduction, ...shares }, run) 
   ].join(" ");
 }
 
-/** Tiles at the edges are smaller. Unless all are alike, the figures are those of an average core. */
-export function describeShare(schedule, kind) {
+/** Tiles at the edges are smaller, so the figures are upper bounds unless the cores' sum is the whole. */
+export function describeShare(schedule, kind, runs) {
   const { axes, reduced, reduction } = schedule;
   const { elements, passes } = schedule[kind];
-  const isWhole = ({ name, size, tile }) => tile >= size || (name === reduced && reduction !== "across cores");
-  const isExact = reduction !== "across cores" && axes.every((axis) => isWhole(axis) || axis.size % axis.tile === 0n);
-  const columns = axes.find(({ name }) => name === "columns");
-  const rows = columns?.size && isWhole(columns) && plural((elements + columns.size / 2n) / columns.size, "row");
-  const figures = [rows, plural(elements, "element"), plural(passes, "pass")];
-  return (isExact ? "" : "about ") + figures.filter(Boolean).join(", ");
+  const total = runs.reduce((sum, run) => sum + run.cores * schedule[run.kind].elements, 0n);
+  const isExact = total === axes.reduce((product, { size }) => product * size, 1n);
+  const { size, tile } = axes.find(({ name }) => name === "columns") ?? {};
+  const takesRows = size && elements % size === 0n && (tile >= size || (reduced === "columns" && reduction === "streamed"));
+  const figures = [takesRows && plural(elements / size, "row"), plural(elements, "element"), plural(passes, "pass")];
+  return (isExact ? "" : "up to ") + figures.filter(Boolean).join(", ");
 }

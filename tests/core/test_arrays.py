@@ -28,6 +28,11 @@ def test_any_layout_of_npy(tmp_path, saved):
     assert arrays.load(tmp_path / "x.npy", SPEC, "input").tobytes() == VALUES.tobytes()
 
 
+def copied_as_text(path):
+    np.save(path, VALUES)
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+
+
 @pytest.mark.parametrize(
     ("name", "write", "reason"),
     [
@@ -36,6 +41,7 @@ def test_any_layout_of_npy(tmp_path, saved):
         ("x.npy", lambda path: np.save(path, VALUES.astype(object)), "Python objects"),
         ("x.npy", VALUES.tofile, "not a whole .npy file"),
         ("x.npy", lambda path: path.touch(), "not a whole .npy file"),
+        ("x.npy", copied_as_text, "1 B longer than its array"),
         ("x.bin", VALUES.astype("f2").tofile, "fit a dtype of 2 B"),
         ("x.bin", VALUES.ravel()[:5].tofile, "5 elements, not 6"),
         ("x.bin", lambda path: None, "cannot read"),

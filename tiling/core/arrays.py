@@ -107,6 +107,9 @@ def _npy(path: FilePath, spec: TensorSpec, argument: str, any_dtype: bool) -> ND
         raise
     except Exception as error:  # NumPy's header parser raises many kinds
         raise TilingError(argument, f"{path} is not a whole .npy file of numbers: {error}") from None
+    if isinstance(array, np.memmap) and (extra := os.path.getsize(path) - array.offset - array.nbytes):
+        cause = "it holds several arrays, or was copied as text"
+        raise TilingError(argument, f"{path} is {extra:,} B longer than its array: {cause}")
     wanted, shape = numpy_dtype(spec.dtype), array_shape(spec)
     # The format has no bfloat16: NumPy writes two opaque bytes, and torch users save the bits as integers.
     if spec.dtype == BFLOAT16 and array.dtype.str in ("|V2", "<u2", "<i2"):

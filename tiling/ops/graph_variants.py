@@ -32,6 +32,7 @@ from tiling.schedule.grid import CORE_BYTES, Axis, cores_for, locate
 from tiling.schedule.keys import tiling_key
 from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROLES, ROW, Loops, Method, loads
 from tiling.schedule.pieces import Store, View
+from tiling.schedule.summary import summary
 from tiling.schedule.tiles import TILE_FIELDS
 
 _MOVES = {"input", "reshape", "expand", *(function.name for function in (*VIEWS, SLICE))}
@@ -217,23 +218,8 @@ class Tiled(GraphVariant):
         sweeps = [sweep for sweep in nest.streamed(self.method) if sweep.sizes != nest.sizes]
         streams = self.method.streams
         passes = sum(self._passes(plan, self._axes(plan, sweep.sizes)) for sweep in sweeps) if streams else 1
-        split = plan.split
-        tiles = split.block_dim * split.small.elements + split.big_cores
-        elements = math.prod(axis.size for axis in axes) // self.loops.words
-
-        def share(count: int) -> dict[str, Number]:
-            """Tiles at the edges are smaller, so the elements are those of an average core of this kind."""
-            return {
-                "passes": count * passes,
-                "elements": elements * count // max(tiles, 1) if count <= tiles else 0,
-            }
-
-        return {
-            "axes": [{"name": f"{axis.name}s", "size": axis.size, "tile": axis.tile} for axis in axes],
+        return summary(axes, self.loops.kept, plan.split, passes, self.loops.words) | {
             "reduced": self.loops.reduced and f"{self.loops.reduced}s",
-            "unit": self.unit,
-            "big": share(split.big.elements),
-            "small": share(split.small.elements),
             "reduction": _REDUCTIONS.get(self.method),
         }
 

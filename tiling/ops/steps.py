@@ -1,12 +1,11 @@
 """What the operators that bring a step of their own share: a variant over a grid, and its candidate."""
 
-import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any
 
 from platform_profiles import Platform
-from tiling.core.integers import Math, Number, ceil_div
+from tiling.core.integers import Math, Number
 from tiling.kernel import hardware
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar, evaluate, field, select
@@ -17,6 +16,7 @@ from tiling.plans import Plan, Variant
 from tiling.schedule.fields import Fields
 from tiling.schedule.fit import Fit
 from tiling.schedule.grid import Axis, Grid, deal, locate
+from tiling.schedule.summary import summary
 
 TILE = field("tileDataNum")
 # A copy, or a contiguous piece of one, that is shorter than this spends most of its time on starting.
@@ -101,14 +101,8 @@ class Stepped(Variant):
         return self.axes
 
     def schedule(self, plan: Plan) -> dict[str, Any]:
-        axes = [(name, *(evaluate(x, plan.values) for x in figures)) for name, *figures in self.swept()]
-        split = plan.split
-        tiles = max(split.block_dim * split.small.elements + split.big_cores, 1)
-        elements = math.prod(size for _, size, _ in axes)
-        passes = ceil_div(math.prod(ceil_div(size, tile) for _, size, tile in axes), tiles)
-        shares = {
-            kind: {"passes": count * passes, "elements": elements * count // tiles if count <= tiles else 0}
-            for kind, count in (("big", split.big.elements), ("small", split.small.elements))
+        axes = [Axis(name, *(evaluate(x, plan.values) for x in figures)) for name, *figures in self.swept()]
+        dealt = [axis.name for axis in self.grid.axes]
+        return summary(axes, dealt, plan.split) | {
+            "reduction": self.reduction
         }
-        named = [{"name": f"{name}s", "size": size, "tile": tile} for name, size, tile in axes]
-        return {"axes": named, "unit": self.unit, **shares, "reduction": self.reduction}

@@ -48,10 +48,16 @@ def test_a_streamed_row_shows_each_of_its_passes(page):
     assert float(width.removesuffix("%")) == pytest.approx(100 / passes, abs=0.01)
 
 
-def test_a_reduction_of_columns_and_an_uneven_share_are_named(page):
+def test_a_reduction_of_columns_is_named(page):
     panel, _ = scheduled(page, "reduce_sum", ["100003,8"], axes=0)
     expect(panel.locator(".cut")).to_contain_text("Cores reduce parts of each column")
-    expect(panel.locator(".kind")).to_contain_text("about 25,001 rows, 200,006 elements")
+
+
+def test_where_the_last_tile_is_short_a_share_is_an_upper_bound(page):
+    # Tiles of 4, 4, 4, 4 and 1 rows; the first core takes two.
+    panel, _ = scheduled(page, "softmax", ["17,1024"], tile=4096)
+    shares = ["core 0: up to 8 rows, 8,192 elements, 2 passes", "up to 4 rows, 4,096 elements, 1 pass"]
+    expect(panel.locator(".kind")).to_contain_text(shares)
 
 
 def test_the_time_is_shown_by_pipe(page):

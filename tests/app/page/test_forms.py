@@ -117,6 +117,12 @@ def test_the_caret_points_at_its_column(page, before):
     assert frame["x"] < caret["x"] < frame["x"] + frame["width"]
 
 
+def test_an_expression_keeps_its_lines(page):
+    panel = visit(page, "#plan?op=fused&shape=8&dtype=float16&attrs.expr=h = x0 * 2%0A-h")
+    expect(control(panel, "expr")).to_have_value("h = x0 * 2\n-h")
+    expect(panel.locator(".status")).to_contain_text("fused: float16[8] →")
+
+
 def test_unknown_fields_are_decoded_and_the_user_says_what_they_mean(page):
     panel = visit(page, "#check?shape=65584&dtype=float16&block_dim=8")
     known = {"smallCoreDataNum": 8192, "bigCoreDataNum": 8208, "finalBigTileNum": 3, "finalSmallTileNum": 2}
