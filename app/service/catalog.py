@@ -1,6 +1,6 @@
 """The routes that list what can be planned, and the health check."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from fastapi import APIRouter, Path
 
@@ -17,7 +17,7 @@ _CHIPS = [platform_profiles.get(name).to_dict() for name in platform_profiles.na
 
 
 @router.get("/v1/platforms", response_model=Platforms)
-async def platforms() -> dict[str, Any]:
+async def platforms() -> dict[str, object]:
     """Every packaged chip."""
     return {"platforms": _CHIPS}
 
@@ -31,7 +31,7 @@ async def platforms() -> dict[str, Any]:
         422: {"model": Refusal, "description": "An unknown name"},
     },
 )
-async def platform(name: Annotated[str, Path(examples=["Ascend910B2", "A3"])]) -> dict[str, Any]:
+async def platform(name: Annotated[str, Path(examples=["Ascend910B2", "A3"])]) -> dict[str, object]:
     """One chip, by any of its spellings. A family gives the chip that it stands for."""
     try:
         return platform_profiles.get(name).to_dict()
@@ -40,12 +40,12 @@ async def platform(name: Annotated[str, Path(examples=["Ascend910B2", "A3"])]) -
 
 
 @router.get("/v1/ops", response_model=Operators)
-async def ops() -> dict[str, Any]:
+async def ops() -> dict[str, object]:
     """Every operator, with its dtypes and attributes."""
     return {"ops": tiling.ops.describe()}
 
 
 @router.get("/healthz", response_model=Health)
-async def healthz() -> dict[str, Any]:
+async def healthz() -> dict[str, object]:
     """Answers while the event loop is free."""
     return {"status": "ok"}

@@ -1,17 +1,16 @@
 """Examples for OpenAPI, whose replies the engine computes at start-up."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from app.service.bodies import Model, validated
 
 
 def examples(
-    model: type[Model], work: Callable[[Model], object], bodies: Mapping[str, Any]
-) -> dict[str, Any]:
+    model: type[Model], work: Callable[[Model], object], bodies: Mapping[str, object]
+) -> dict[str, object]:
     """A route's `openapi_extra`: each named body, and what `work` answers to it."""
 
-    def content(values: Mapping[str, object]) -> dict[str, Any]:
+    def content(values: Mapping[str, object]) -> dict[str, object]:
         named = {name: {"summary": name, "value": value} for name, value in values.items()}
         return {"content": {"application/json": {"examples": named}}}
 

@@ -1,7 +1,5 @@
 """The route that generates source. It returns text, and neither writes nor compiles it."""
 
-from typing import Any
-
 from fastapi import Request, Response
 
 import tiling
@@ -19,7 +17,7 @@ _ADD = {"op": "add", "shape": [8, 2048], "dtype": "float16"}
 _EXAMPLES = {"one kernel": {"requests": [_ADD], "units": 1}}
 
 
-def generated(body: GenerateRequest) -> dict[str, Any]:
+def generated(body: GenerateRequest) -> dict[str, object]:
     plans = plans_of(
         body.requests, lambda item: tiling.plan(**validated(PlanRequest, item).keywords()), GENERATE_REQUESTS
     )

@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from queue import LifoQueue
-from typing import IO, Any, TypeVar, cast
+from typing import IO, TypeVar, cast
 
 Result = TypeVar("Result")
 
@@ -74,7 +74,7 @@ class _Child:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
 
-    def call(self, job: Callable[[], Any], seconds: float) -> Any:
+    def call(self, job: Callable[[], Result], seconds: float) -> Result:
         if self._process is None or self._process.poll() is not None:
             self._release()
             command = [sys.executable, "-c", _START, _ROOT, *sys.path]
@@ -83,7 +83,7 @@ class _Child:
         limit, start = threading.Timer(seconds, self.kill), time.monotonic()
         limit.start()
         try:
-            return self._receive()
+            return cast(Result, self._receive())
         except Lost:
             if time.monotonic() - start >= seconds:
                 raise Overtime from None
@@ -96,7 +96,7 @@ class _Child:
             process.kill()
             process.wait()
 
-    def _receive(self, after_sending: Callable[[], Any] | None = None) -> Any:
+    def _receive(self, after_sending: Callable[[], object] | None = None) -> object:
         process = cast("subprocess.Popen[bytes]", self._process)
         try:
             if after_sending:
@@ -138,7 +138,7 @@ class Lane:
             await asyncio.wait([result], timeout=self._seconds)
             if future.cancel():  # succeeds only while it waits in the queue
                 raise Full
-            return cast(Result, await result)
+            return await result
         finally:
             result.cancel()
 
@@ -147,7 +147,7 @@ class Lane:
         for child in self._children:
             child.kill()
 
-    def _call(self, job: Callable[[], Any]) -> Any:
+    def _call(self, job: Callable[[], Result]) -> Result:
         child = self._idle.get()
         try:
             return child.call(job, self._seconds)

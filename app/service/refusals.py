@@ -11,7 +11,7 @@ from tiling.core.errors import TilingError, Unsupported, show
 Location = Sequence[str | int]
 
 
-def problem(error: TilingError, within: Location = ("body",)) -> dict[str, Any]:
+def problem(error: TilingError, within: Location = ("body",)) -> dict[str, object]:
     """One entry of the list. An argument such as inputs[0].shape becomes its `loc`."""
     # Strict JSON readers refuse a lone surrogate, which a user's key may hold.
     argument, message = (
@@ -19,7 +19,7 @@ def problem(error: TilingError, within: Location = ("body",)) -> dict[str, Any]:
     )
     steps = [] if argument == "body" else re.findall(r"\[([0-9]{1,9})\]|([^.\[]+)", argument)
     loc = [*within, *(name or int(index) for index, name in steps)]
-    entry = {"type": "value_error", "loc": loc, "msg": message}
+    entry: dict[str, object] = {"type": "value_error", "loc": loc, "msg": message}
     return entry | {"ctx": {"unsupported": True}} if isinstance(error, Unsupported) else entry
 
 

@@ -1,7 +1,5 @@
 """The route that simulates. It has the NumPy engine alone, and sends no arrays."""
 
-from typing import Any
-
 from fastapi import Request, Response
 from pydantic import Field
 
@@ -45,7 +43,7 @@ _EXAMPLES = {
 }
 
 
-def simulated(body: SimulateRequest) -> dict[str, Any]:
+def simulated(body: SimulateRequest) -> dict[str, object]:
     request = dict(body.keywords())
     seed = request.pop("seed") or 0
     plan = tiling.plan(**request)

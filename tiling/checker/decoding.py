@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tiling.core.errors import TilingError, known_keywords
 from tiling.structs.layout import Struct
@@ -26,7 +26,7 @@ class Decoded:
     vocabulary: str | None
     missing: list[str]
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self) -> dict[str, object]:
         return {
             "fields": [field._asdict() for field in self.fields],
             "vocabulary": self.vocabulary,
@@ -37,7 +37,7 @@ class Decoded:
 
 @known_keywords
 def decode(
-    fields: Mapping[str, Any] | str | bytes,
+    fields: Mapping[str, object] | str | bytes,
     struct: str | Struct | None = None,
     struct_name: str | None = None,
     names: Mapping[str, str] | None = None,

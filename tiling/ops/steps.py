@@ -103,6 +103,4 @@ class Stepped(Variant):
     def schedule(self, plan: Plan) -> dict[str, Any]:
         axes = [Axis(name, *(evaluate(x, plan.values) for x in figures)) for name, *figures in self.swept()]
         dealt = [axis.name for axis in self.grid.axes]
-        return summary(axes, dealt, plan.split) | {
-            "reduction": self.reduction
-        }
+        return summary(axes, dealt, plan.split) | {"reduction": self.reduction}

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
-from typing import Any
 
 from tiling.core import limits
 from tiling.core.errors import TilingError, mapping, show
@@ -63,7 +62,7 @@ def renames_of(names: Mapping[str, str] | None) -> tuple[tuple[str, str], ...]:
     return pairs
 
 
-def number(value: Any, name: str, argument: str = "fields") -> int:
+def number(value: object, name: str, argument: str = "fields") -> int:
     """A value as a program or a person writes it: 4096, 4096.0, "4,096", "4'096", "0x1000" or "4096u"."""
     if type(value) is int and value.bit_length() <= 100:
         return value
@@ -82,7 +81,7 @@ def number(value: Any, name: str, argument: str = "fields") -> int:
     )
 
 
-def _leaves(fields: Mapping[Any, Any], path: str = "", depth: int = 0) -> Iterator[tuple[str, Any]]:
+def _leaves(fields: Mapping[str, object], path: str = "", depth: int = 0) -> Iterator[tuple[str, object]]:
     if depth > 32:
         raise TilingError("fields", "mappings are nested more than 32 deep")
     for name, value in fields.items():
@@ -92,7 +91,7 @@ def _leaves(fields: Mapping[Any, Any], path: str = "", depth: int = 0) -> Iterat
             yield f"{path}{name}", value
 
 
-def _from_text(text: str) -> list[tuple[str, Any]]:
+def _from_text(text: str) -> list[tuple[str, object]]:
     if len(text) > limits.HEADER_BYTES:
         raise TilingError(
             "fields", f"the text is longer than the limit of {limits.HEADER_BYTES:,} characters"
@@ -108,12 +107,12 @@ def _from_text(text: str) -> list[tuple[str, Any]]:
     return _PAIR.findall(re.sub(r"\s+", lambda blank: "\n" if blank[0].strip(" ") else " ", text))
 
 
-def _json_leaves(pairs: tuple[tuple[str, Any], ...]) -> Iterator[tuple[str, Any]]:
+def _json_leaves(pairs: tuple[tuple[str, object], ...]) -> Iterator[tuple[str, object]]:
     for name, value in pairs:
         yield from _json_leaves(value) if isinstance(value, tuple) else [(name, value)]
 
 
-def pairs_of(fields: Any, struct: Struct | None) -> list[tuple[str, Any]]:
+def pairs_of(fields: object, struct: Struct | None) -> list[tuple[str, object]]:
     """Every name and value given, in order. Fields of a nested struct are named `outer.inner`."""
     if isinstance(fields, Mapping):
         return list(_leaves(fields))
@@ -136,9 +135,9 @@ def pairs_of(fields: Any, struct: Struct | None) -> list[tuple[str, Any]]:
 
 
 def tiling_of(
-    pairs: list[tuple[str, Any]], block_dim: int | None = None, renames: tuple[tuple[str, str], ...] = ()
+    pairs: list[tuple[str, object]], block_dim: int | None = None, renames: tuple[tuple[str, str], ...] = ()
 ) -> Tiling:
-    given: dict[str, list[Any]] = {}
+    given: dict[str, list[object]] = {}
     for name, value in pairs:
         given.setdefault(name, []).append(value)
     match = closest(tuple(given), renames)
