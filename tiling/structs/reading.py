@@ -28,6 +28,8 @@ _PAIR = re.compile(
         [eE][-+] | \w | [\u5343\u4e07\u4ebf]                  # digits, letters, Chinese thousands
         | [.,'\u2019](?=\d)                                   # a fraction, or groups of digits
         | \ (?=\d{3}(?![\w:/-]|\.\d))                         # groups with spaces between them
+        | (?:,\ |\||\ ?//\ ?)                                 # a list, an OR or a floor division,
+          (?=\d{1,30}(?:\ ?[\]),;\n]|\Z|\ [\w.]{1,80}\ ?[=:]))   # but no comment or column that follows
         | \ (?=[kKMG]i?B?\b(?!\ ?[=:\[]|\ is\b))             # a multiple
         | \)?\ ?(?:\*\*|<<|>>|->|x\ |[-+*/%^&\u00b7\u00d7\u00f7])\ ?~?\(?(?=\d)  # arithmetic with a number
         | \)?\ ?(?:<<|>>|[*+]|(?<!\ )[-/](?!\ )               # or with a name that starts no pair
