@@ -94,6 +94,8 @@ def _cells(row: "Case") -> dict[str, object]:
         "block_dim": row.plan.block_dim if row.plan else "",
         "recorded": "" if row.recorded_block_dim is None else row.recorded_block_dim,
         "key": str(row.plan.tiling_key) if row.plan else "",
+        "measured_us": "" if row.measured_us is None else f"{row.measured_us:,.1f}",
+        "estimated_us": "" if row.estimated_us is None else f"{row.estimated_us:,.1f}",
         "simulated": row.simulated,
         "remarks": "skipped: " * (row.plan is None) + "; ".join(row.remarks).replace("\n", " "),
     }
@@ -112,5 +114,10 @@ def _summary(result: "CasePlans") -> None:
     counts += [f"{totals['errors']:,} with errors"] * bool(totals["errors"])
     scope = f"{plural(totals['rows'], 'row')} ({result.kind}) on {result.platform.name}"
     render.line(f"{scope}: {', '.join(counts)}", style="bold")
+    if (times := result.times)["rows"]:
+        both = "{measured_us:,.1f} us measured, {estimated_us:,.1f} us estimated for our plans".format(
+            **times
+        )
+        render.line(f"{plural(int(times['rows']), 'planned row')} with a duration: {both}")
     if result.ignored_columns:
         render.line(f"columns not used: {', '.join(result.ignored_columns)}", style="dim")

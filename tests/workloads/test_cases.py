@@ -37,17 +37,6 @@ def as_csv(rows, **dialect):
     return out.getvalue()
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="cases.csv", encoding="utf-8"):
-        (tmp_path / name).write_bytes(
-            (content if isinstance(content, str) else as_csv(content)).encode(encoding)
-        )
-        return tmp_path / name
-
-    return write
-
-
 def kernel_row(write, op, shapes, dtypes, attrs, outputs="ELEWISE", output_dtypes=""):
     (row,) = tiling.plan_cases(write([KERNEL, ["t", op, shapes, dtypes, attrs, outputs, output_dtypes]])).rows
     return row

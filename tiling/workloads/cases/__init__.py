@@ -13,6 +13,7 @@ from platform_profiles.files import read_text
 from tiling.core import limits
 from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.tables import MAX_CHARS
+from tiling.cost import estimate
 from tiling.planner import plan
 from tiling.plans import Plan
 from tiling.workloads.cases.calls import Call
@@ -45,9 +46,12 @@ def plan_cases(
     file = _read(path, encoding)
     # A profile repeats the same few calls in every layer and step.
     run = cache(lambda planned: _simulated(planned, seed, max_bytes))
+    time_us = cache(lambda planned: estimate(planned).time_us)
     rows = []
     for entry in file.entries:
         row = _planned(entry, chip)
+        if file.kind == "profile":
+            row = _timed(row, entry.duration, row.plan and time_us(row.plan))
         rows.append(replace(row, **run(row.plan)) if simulate and row.plan else row)
         if progress:
             progress(len(rows), len(file.entries))
@@ -84,6 +88,12 @@ def _planned(entry: Entry, chip: Platform) -> Case:
         return replace(row, plan=plan(**given))
     except TilingError as error:
         return replace(row, skipped=str(error).partition("\n")[0])
+
+
+def _timed(row: Case, duration: float | str | None, estimated_us: float | None) -> Case:
+    if isinstance(duration, str):
+        return replace(row, notes=(*row.notes, duration), estimated_us=estimated_us)
+    return replace(row, measured_us=duration, estimated_us=estimated_us)
 
 
 def _simulated(planned: Plan, seed: int, max_bytes: int) -> dict[str, Any]:

@@ -1,6 +1,8 @@
 """Attributes worked out from a recorded output. Answers that differ only in axes of size 1 count as one."""
 
+import itertools
 import math
+import operator
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
 
@@ -61,6 +63,30 @@ def joined_axis(parts: Sequence[Shape], whole: Shape) -> int:
     """The axis of a Concat or a Split. With one part, every axis gives the same copy."""
     other = next((part for part in parts if part != whole), None)
     return 0 if list(parts) == [whole] else changed_axis(whole if other is None else other, whole)
+
+
+def repeats(x: Shape, y: Shape) -> list[int]:
+    sizes = (1,) * (len(y) - len(x)) + x
+    counts = [b // a if a else 1 for a, b in zip(sizes, y, strict=False)]
+    if len(y) < len(x) or tuple(map(operator.mul, sizes, counts)) != y:
+        _refuse("multiples", x, y, False)
+    return counts
+
+
+def transposes(a: Shape, b: Shape, y: Shape) -> list[tuple[int, int]]:
+    """Each pair of transA and transB that gives a product this shape."""
+    if min(map(len, (a, b, y))) < 2:
+        return [(0, 0)]
+    found = [
+        (i, j)
+        for i, j in itertools.product((0, 1), repeat=2)
+        if (a[-2 + i], a[-1 - i], b[-1 - j]) == (y[-2], b[-2 + j], y[-1])
+    ]
+    if not found:
+        raise TilingError(
+            "attrs.transA", f"is not recorded, and no value fits {list(a)} @ {list(b)} -> {list(y)}"
+        )
+    return found
 
 
 def gathered_axis(x: Shape, indices: Shape, y: Shape) -> int:

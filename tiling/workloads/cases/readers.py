@@ -11,13 +11,15 @@ from tiling.core.dtypes import dtype_of
 from tiling.core.errors import TilingError, mapping, show
 from tiling.core.shapes import TensorSpec, shape_of
 from tiling.core.tables import Row, Table, column_key, parse_table
-from tiling.workloads.cases import vendor
+from tiling.workloads.cases import unit_tests, vendor
 from tiling.workloads.cases.calls import Call, Recorded
 from tiling.workloads.cases.literals import literal
+from tiling.workloads.cases.numbers import durations_of, whole_number
 
 Cells = dict[str, str]  # by the first name of each column
 Request = dict[str, Any]
 
+_NO_SHAPES = "the profile records no shapes and dtypes for this task"
 _PINS = ("cores", "tile", "buffering")
 
 
@@ -27,6 +29,7 @@ class Entry(NamedTuple):
     op: str
     read: Callable[[], Call | Request]  # raises TilingError with the reason to skip it
     block_dim: int | None = None
+    duration: float | str | None = None  # in microseconds, or why its cell cannot be read
 
 
 class Kind(NamedTuple):
@@ -90,7 +93,7 @@ def _kit(cells: Cells) -> Call:
         inplace = "inplace" in cells["api_name"].lower()
         indexes = literal(cells["output_tensor_indexes"], "output_tensor_indexes")
         if indexes in ([], None):
-            indexes = 0 if inplace else [-2, -1] if op == "topk" else -1
+            indexes = 0 if inplace else [-2, -1] if op == "topk" else [] if name.startswith("torch.") else -1
         indexes = indexes if isinstance(indexes, list) else [indexes]
         if not all(type(index) is int and -len(groups) <= index < len(groups) for index in indexes):
             raise TilingError(
@@ -138,36 +141,40 @@ def _profile_tensors(cells: Cells, side: str) -> list[list[tuple[Any, Any]]]:
     ]
 
 
+def _profiled_operator(cells: Cells) -> tuple[str, str]:
+    """The row of a user's own kernel often lacks its tensors too, and then no operator could help."""
+    try:
+        return vendor.operator_of(cells["OP Type"])
+    except TilingError as unknown:
+        try:
+            if not _inputs(_profile_tensors(cells, "Input"), ""):
+                raise TilingError("Input Shapes", _NO_SHAPES)
+        except TilingError as error:
+            reason = f"{show(cells['OP Type'])} is no operator here, and {error.reason}"
+            raise TilingError(error.argument, reason) from None
+        raise unknown
+
+
 def _profile(cells: Cells) -> Call:
     # A chip without separate vector cores reports its vector kernels as AI_CORE.
     core = cells["Task Type"]
     if column_key(core) not in ("aivectorcore", "aiv", "aicore", "mixaiv", "mixaic", "n/a", ""):
         raise TilingError("core type", f"ran on {show(core)}, not on an AI Core, so it has no tiling")
-    name, op = vendor.operator_of(cells["OP Type"])
+    name, op = _profiled_operator(cells)
     inputs = _inputs(_profile_tensors(cells, "Input"), op)
     outputs = [_recorded(*pair) for group in _profile_tensors(cells, "Output") for pair in group]
     if not inputs and ops.get(op).inputs[0]:
-        raise TilingError("Input Shapes", "the profile records no shapes and dtypes for this task")
+        raise TilingError("Input Shapes", _NO_SHAPES)
     call = Call(name, op, inputs, outputs, profiled=True)
-    if column_key(core) == "mixaic":
+    if column_key(core) == "mixaic" and op != "matmul":
         call.notes.append("ran as MIX_AIC, so the recorded blocks are cube cores")
     vendor.translate(call, filter(None, _slots(cells["Input Formats"]) + _slots(cells["Output Formats"])))
     return call
 
 
-def _count(text: str) -> int | None:
-    """A whole number, which a spreadsheet may have written as 48,00, 4.8E+01 or 1,024."""
-    if re.fullmatch(r"[1-9]\d{0,2}(?!,000$)(,\d{3}){1,4}", text):  # 1,000 may have a decimal comma
-        return int(text.replace(",", ""))
-    if not re.fullmatch(r"\d{1,15}([.,]\d{1,2}|([.,]\d+)?[eE]\+?0?\d)?", text):
-        return None
-    number = float(text.replace(",", "."))
-    return int(number) if number.is_integer() else None
-
-
 def _with_pins(request: Request) -> Request:
     """A table's column of whole numbers is often exported as text or as floats."""
-    counts = {name: _count(str(request.get(name))) for name in _PINS}
+    counts = {name: whole_number(str(request.get(name))) for name in _PINS}
     return request | {name: count for name, count in counts.items() if count is not None}
 
 
@@ -209,6 +216,7 @@ def _request(cells: Cells) -> Request:
     return _with_pins(request) | {"attrs": attrs}
 
 
+_DURATION = "Task Duration(us)|Duration(us)|Task Duration|Duration"
 _KIT_COLUMNS = ("testcase_name", "attributes", "is_enabled")
 _KINDS = (
     Kind(
@@ -222,7 +230,7 @@ _KINDS = (
         _profile,
         ("OP Type|Type", "Input Shapes", "Input Data Types"),
         (
-            *("Op Name|Name", "Task Type|Accelerator Core", "Block Dim|Block Num"),
+            *("Op Name|Name", "Task Type|Accelerator Core", "Block Dim|Block Num", _DURATION),
             *("Input Formats", "Output Shapes", "Output Data Types", "Output Formats"),
         ),
     ),
@@ -241,13 +249,16 @@ _KINDS = (
 )
 _HEADER_MARKS = (
     *("op", "operator", "shape", "dtype", "inputs", "op_name", "input_shapes", "input_dtypes"),
-    *("api_name", "tensor_view_shapes", "OP Type", "Accelerator Core"),
+    *("api_name", "tensor_view_shapes", "OP Type", "Accelerator Core", "case_name"),
 )
 
 
+def _lacking(table: Table, kind: Kind) -> list[str]:
+    return [names.split("|")[0] for names in kind.required if not table.column(*names.split("|"))]
+
+
 def _kind_of(table: Table, path: object) -> Kind:
-    def lacking(kind: Kind) -> list[str]:
-        return [names.split("|")[0] for names in kind.required if not table.column(*names.split("|"))]
+    lacking = partial(_lacking, table)
 
     def likeness(kind: Kind) -> tuple[bool, int, int]:
         optional = sum(bool(table.column(*names.split("|"))) for names in kind.optional)
@@ -269,22 +280,25 @@ def _read_row(kind: Kind, row: Row, cells: Cells) -> Call | Request:
 
 def read_csv(text: str, path: object) -> CaseFile:
     table = parse_table(text, path, "path", _HEADER_MARKS)
+    if table.column("case_name") and all(_lacking(table, kind) for kind in _KINDS):
+        return CaseFile(unit_tests.KIND, [Entry(*each) for each in unit_tests.entries(table, str(path))], [])
     kind = _kind_of(table, path)
     wanted = [*kind.required, *kind.optional]
     if kind.name == "requests":  # an attribute may have a column of its own
         wanted += _attribute_kinds()
     columns = {names.split("|")[0]: table.column(*names.split("|")) for names in wanted}
 
-    def entry(row: Row) -> Entry:
+    timed = columns.get("Task Duration(us)")
+    durations = durations_of([row.cells[timed] if timed else "" for row in table.rows])
+
+    def entry(row: Row, duration: float | str | None) -> Entry:
         cells = {name: row.cells[column] if column else "" for name, column in columns.items()}
         name = cells.get("testcase_name") or cells.get("Op Name") or cells.get("name", "")
-        op = cells[kind.required[0].split("|")[0]]
-        return Entry(
-            row.line, name, op, partial(_read_row, kind, row, cells), _count(cells.get("Block Dim", ""))
-        )
+        op, blocks = cells[kind.required[0].split("|")[0]], whole_number(cells.get("Block Dim", ""))
+        return Entry(row.line, name, op, partial(_read_row, kind, row, cells), blocks, duration)
 
     ignored = [name for name in table.header if kind.name == "requests" and name not in columns.values()]
-    return CaseFile(kind.name, list(map(entry, table.rows)), ignored)
+    return CaseFile(kind.name, list(map(entry, table.rows, durations)), ignored)
 
 
 def _refuse(error: TilingError) -> Request:

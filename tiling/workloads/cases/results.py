@@ -3,7 +3,7 @@
 import csv
 import io
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
 from platform_profiles import Platform
@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 CSV_COLUMNS = (
     *("line", "name", "op", "status", "planned_op", "inputs", "outputs", "attrs", "platform", "block_dim"),
     *("recorded_block_dim", "tiling_key", "unit", "tile", "loops", "ub_bytes", "simulated", "remarks"),
+    *("measured_us", "estimated_us"),
 )
 
 
@@ -34,6 +35,8 @@ class Case:
     notes: tuple[str, ...] = ()  # what was assumed, and where the plan departs from the file
     simulation: "Simulation | None" = None  # without its arrays
     not_simulated: str | None = None
+    measured_us: float | None = None  # a profile's duration
+    estimated_us: float | None = None  # of our plan for a profile's row
 
     @property
     def findings(self) -> list[Finding]:
@@ -64,7 +67,11 @@ class Case:
     def to_dict(self) -> dict[str, Any]:
         results = {"plan": self.plan, "simulation": self.simulation}
         shown = {name: result and result.to_dict() for name, result in results.items()}
-        return vars(self) | shown | {"notes": list(self.notes), "ok": self.ok}
+        return (
+            {each.name: getattr(self, each.name) for each in fields(self)}
+            | shown
+            | {"notes": list(self.notes), "ok": self.ok}
+        )
 
 
 @dataclass(frozen=True)
@@ -91,12 +98,22 @@ class CasePlans:
             "errors": sum(not row.ok for row in self.rows),
         }
 
+    @property
+    def times(self) -> dict[str, float]:
+        """The sums over the rows of a profile that have both a measured time and a plan."""
+        pairs = [
+            (r.measured_us, r.estimated_us) for r in self.rows if r.measured_us is not None and r.estimated_us
+        ]
+        measured, estimated = (sum((pair[i] for pair in pairs), 0.0) for i in (0, 1))
+        return {"rows": len(pairs), "measured_us": measured, "estimated_us": estimated}
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             "kind": self.kind,
             "platform": self.platform.summary(),
             "totals": self.totals,
+            "times": self.times,
             "ignored_columns": list(self.ignored_columns),
             "rows": [row.to_dict() for row in self.rows],
             "ok": self.ok,
@@ -115,6 +132,10 @@ class CasePlans:
 
 def _record(row: Case) -> dict[str, Any]:
     record = {name: getattr(row, name) for name in ("line", "name", "op", "status", "recorded_block_dim")}
+    record |= {
+        "measured_us": row.measured_us,
+        "estimated_us": row.estimated_us and round(row.estimated_us, 2),
+    }
     record |= {"simulated": row.simulated, "remarks": " | ".join(row.remarks)}
     if plan := row.plan:
         split = plan.partition
