@@ -51,7 +51,7 @@ def plan_cases(
     for entry in file.entries:
         row = _planned(entry, chip)
         if file.kind == "profile":
-            row = _timed(row, entry.duration, row.plan and time_us(row.plan))
+            row = _timed(row, entry.duration, time_us(row.plan) if row.plan else None)
         rows.append(replace(row, **run(row.plan)) if simulate and row.plan else row)
         if progress:
             progress(len(rows), len(file.entries))

@@ -19,6 +19,7 @@ def _is_index(tensor: TensorSpec) -> bool:
 
 
 def _fill(call: Call) -> None:
+    dtype: object
     if call.name in FILLS:
         shape, dtype = call.input()
     else:

@@ -33,14 +33,14 @@ def _call(row: Row, cells: dict[str, str], given: str) -> Call:
         raise TilingError("row", row.fault)
     name, op = vendor.operator_of(given)
     call = Call(name, op, [], [])
-    for column, text in cells.items():
+    for column, sizes in cells.items():
         found = re.fullmatch(r"shape(.+)|(.+)shape", column)
-        if not text or not found or re.search("^expect|storage", tensor := found[1] or found[2]):
+        if not sizes or not found or re.search("^expect|storage", tensor := found[1] or found[2]):
             continue
         keys = f"{tensor}dtype", f"{tensor}type", f"dtype{tensor}", "dtype"
         if not (dtype := next(filter(None, map(cells.get, keys)), None)):
             raise TilingError(column, "the row gives this tensor no dtype")
-        spec = TensorSpec(shape_of(text.replace("_", " "), column), dtype_of(dtype, column))
+        spec = TensorSpec(shape_of(sizes.replace("_", " "), column), dtype_of(dtype, column))
         if tensor in _OUTPUTS:
             call.outputs.append(Recorded(*spec))
         else:
