@@ -1,6 +1,8 @@
 """Compiles a host function to Python, so that a new shape costs only its arithmetic."""
 
+import re
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -22,6 +24,8 @@ _FORMS = {
     "max": "{0} if {0} > {1} else {1}",
     "select": "{1} if {0} else {2}",
 }
+_VARIABLE = re.compile(r"(?<![\w'])v\d+\b")  # a field's name has a quote before it
+_LONGEST_INLINED = 400  # characters, which keeps brackets far from the depth that Python parses
 _NAMED = (FrozenDict, Partition, Plan, Share, TensorSpec, rounded)
 
 
@@ -89,9 +93,21 @@ class Function:
         return f"({''.join(specs)})"
 
     def compiled(self) -> Callable[..., Plan | None]:
-        exec("\n".join(self._lines), self._scope)
+        exec("\n".join(_inlined(self._lines)), self._scope)
         host: Callable[..., Plan | None] = self._scope["host"]
         return host
+
+
+def _inlined(lines: list[str]) -> Iterator[str]:
+    """Moves a value that is used once to its use. That saves a store, and a select skips what it drops."""
+    uses, waiting = Counter(_VARIABLE.findall("\n".join(lines))), dict[str, str]()
+    for line in lines:
+        line = _VARIABLE.sub(lambda found: waiting.pop(found[0], found[0]), line)
+        name, _, code = line.lstrip().partition(" = ")
+        if uses[name] == 2 and len(code) < _LONGEST_INLINED:
+            waiting[name] = f"({code})"
+        else:
+            yield line
 
 
 Resize = Callable[[Shape, int], Plan | None]
