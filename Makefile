@@ -29,6 +29,7 @@ bench: .venv/installed-dev
 
 fit: .venv/installed
 	$(BIN)/python -m benchmarks.fit
+	$(BIN)/python -m benchmarks.fit_matmul
 
 docs: .venv/installed
 	$(BIN)/python docs/operator_table.py

@@ -65,6 +65,16 @@ def new_shapes(op, by_inputs, *others, **attrs):
     return time_ratio(run, all_bare, partial(fresh, 3_000))
 
 
+def new_products():
+    def run(sizes):
+        for size in sizes:
+            m, n, k = size % 4093 + 2, size // 4093 + 2, size % 1021 + 2
+            inputs = [{"shape": shape, "dtype": "float16"} for shape in ([m, k], [k, n])]
+            _ = tiling.plan("matmul", inputs=inputs).fields
+
+    return time_ratio(run, all_bare, partial(fresh, 1_000))
+
+
 def at_once(op, dtype, attrs=None):
     def both_forms():
         sizes = fresh(100_000)
@@ -121,6 +131,7 @@ ROWS = [
     ("A new shape of a row sum, the same", partial(new_shapes, "reduce_sum", True, axes=[1]), "<=", 60),
     ("A new shape of a transpose, the same", partial(new_shapes, "transpose", True), "<=", 60),
     ("A new shape of a bias add, the same", partial(new_shapes, "add", True, 1), "<=", 60),
+    ("A new shape of a matrix product, the same", new_products, "<=", 150),
     ('`plan_many("real")`, speed-up over bare arithmetic', partial(at_once, "real", "complex64"), ">=", 6),
     ('`plan_many("custom")`, the same', partial(at_once, "custom", "float16", CUSTOM), ">=", 6),
     ('`plan_many("add")`, the same', partial(at_once, "add", "float16"), ">=", 6),

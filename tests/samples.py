@@ -196,6 +196,17 @@ def random():
     ]
 
 
+def matmul():
+    """Ragged, with several blocks and loads; batched; and with a single row."""
+    two = {"cube_cores": 2, "l0a_bytes": 4096, "l0b_bytes": 4096, "l0c_bytes": 8192, "l1_bytes": 32768}
+    return [
+        plan("matmul", ([70, 301], "float16"), ([301, 131], "float16"), ([131], "float16"), platform=two),
+        plan("matmul", ([45, 99], "float32"), ([77, 45], "float32"), platform=two, transA=1, transB=1),
+        plan("matmul", ([2, 1, 9, 33], "int8"), ([5, 33, 17], "int8"), ([17], "int32"), platform=two),
+        plan("matmul", ([1, 200], "bfloat16"), ([90, 200], "bfloat16"), ([90], "float32"), transB=1),
+    ]
+
+
 def on(chip):
     """What differs by chip: copies of whole blocks, missing instructions, and wider types."""
     return lambda: [
@@ -206,6 +217,6 @@ def on(chip):
 
 FAMILIES = {
     family.__name__: family
-    for family in (elementwise, broadcast, fused, row_wise, flat, movement, reduction, layers, random)
+    for family in (elementwise, broadcast, fused, row_wise, flat, movement, reduction, layers, random, matmul)
 }
 FAMILIES |= {chip: on(chip) for chip in ("Ascend310P3", "Ascend310B4", "Ascend950PR_9599")}

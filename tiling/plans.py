@@ -12,6 +12,7 @@ from tiling.core.findings import Finding, all_ok
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.integers import Math, Number
 from tiling.core.shapes import TensorSpec
+from tiling.cube.drawing import Drawing
 from tiling.flat.chart import chart, end_to_end, plain_chart
 from tiling.flat.coverage import Coverage
 from tiling.flat.partition import Partition
@@ -106,7 +107,7 @@ class Variant(ABC):
         """For a plan that is not flat: its axes and their tiles, and what a big and a small core do."""
         return None
 
-    def cube(self, plan: Plan) -> dict[str, object] | None:
+    def cube(self, plan: Plan) -> Drawing | None:
         return None
 
     def plainly_sound(self, plan: Plan) -> bool:
@@ -245,7 +246,7 @@ class Plan:
         return self._variant.ub(self)
 
     @property
-    def cube(self) -> dict[str, object] | None:
+    def cube(self) -> Drawing | None:
         """For a matrix product: the cores' grid over the result, and the budgets of L1 and each L0."""
         return self._variant.cube(self)
 

@@ -8,10 +8,24 @@ from typer import Argument, Option
 
 import tiling
 from app.cli import render
-from app.cli.options import AsJson, Dtype, Encoding, Request, Shape, chip, grouped, own_struct, read_bytes
+from app.cli.cube import show_comparison, show_cube
+from app.cli.options import (
+    AsJson,
+    Dtype,
+    Encoding,
+    Request,
+    Shape,
+    chip,
+    grouped,
+    operands,
+    own_struct,
+    read_bytes,
+)
+from app.cli.plan import figures
 from platform_profiles import Platform
 from platform_profiles.files import read_text
 from tiling import Report, TilingError
+from tiling.checker.cube import CubeReport
 from tiling.core import limits
 from tiling.structs.vocabularies import SPELLED_OUT
 
@@ -30,7 +44,13 @@ Buffers = Annotated[
     int | None,
     Option("--buffering", metavar="1|2", help="BUFFER_NUM, for {totalLength, tileNum}; 2 by default."),
 ]
-KernelOp = Annotated[str | None, Option("--op", metavar="real", help="Use that kernel's copies and buffers.")]
+KernelOp = Annotated[
+    str | None,
+    Option("--op", metavar="real|matmul", help="That kernel's copies and buffers, or a TCubeTiling."),
+]
+Template = Annotated[
+    str | None, Option("--template", metavar="mdl|norm", help="The Matmul template; mdl adds its own rules.")
+]
 
 
 def kernel(
@@ -53,17 +73,19 @@ def fields_of(given: str, encoding: str) -> str | bytes:
     return given
 
 
-@grouped(platform=chip, keywords=kernel, own=own_struct)
+@grouped(platform=chip, keywords=kernel, own=own_struct, call=operands)
 def check(
     keywords: Request,
     platform: Platform,
     own: Request,
+    call: Request,
     source: Fields = None,
     fields: FieldsOption = None,
     shape: Shape = None,
     dtype: Dtype = None,
     op: KernelOp = None,
     buffering: Buffers = None,
+    template: Template = None,
     encoding: Encoding = "utf-8",
     as_json: AsJson = False,
 ) -> None:
@@ -71,7 +93,8 @@ def check(
     if (source is None) == (fields is None):
         raise TilingError("fields", "give the tiling once: a file, or name=value pairs in quotes")
     given = fields_of(source or fields or "", encoding)
-    report = tiling.check(given, shape, dtype, platform, op=op, buffering=buffering, **keywords, **own)
+    keywords |= {"op": op, "buffering": buffering, "template": template}
+    report = tiling.check(given, shape, dtype, platform, **keywords, **own, **call)
     if own["struct"] and not as_json:
         read = " ".join(f"{name}={value}" for name, value in report.fields.items())
         render.line(f"read: {read}", style="dim", stderr=True)
@@ -80,14 +103,18 @@ def check(
 
 def _show(report: Report) -> None:
     on = report.platform
-    figures = f"cores {on.cores:,}, UB {on.ub_bytes:,} B"
-    render.line(f"{report.tensor} on {on.name} ({figures}), block_dim {report.block_dim:,}", style="bold")
+    chip = f"{on.name} ({figures(on, isinstance(report, CubeReport))})"
+    render.line(f"{report.tensor} on {chip}, block_dim {report.block_dim:,}", style="bold")
     if report.vocabulary not in [each.name for each in SPELLED_OUT]:
         render.line(f"assumed: {report.assumes}", style="dim")
     render.findings(report.findings)
     show_unchecked(report.unchecked)
+    if cube := report.cube:
+        show_cube(cube)
+    show_comparison(report)
 
 
 def show_unchecked(codes: list[str]) -> None:
     if codes:
-        render.line(f"not checked: {', '.join(codes)}; give --ub-bytes-per-element", style="dim")
+        option = "--template mdl" if "mdl" in codes else "--ub-bytes-per-element"
+        render.line(f"not checked: {', '.join(codes)}; give {option}", style="dim")

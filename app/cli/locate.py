@@ -14,7 +14,9 @@ from tiling.checker.locating import output_of
 if TYPE_CHECKING:
     from tiling.checker.mismatches import Clusters
 
-Op = Annotated[str | None, Argument(metavar="OP", help="The operator. With --fields, `real` or none.")]
+Op = Annotated[
+    str | None, Argument(metavar="OP", help="The operator. With --fields, `real`, `matmul` or none.")
+]
 Index = Annotated[int | None, Option("--index", metavar="N", help="A flat index of the output.")]
 Expected = Annotated[str | None, Option("--expected", metavar="FILE", help="The right output, .npy or .bin.")]
 Actual = Annotated[str | None, Option("--actual", metavar="FILE", help="What the kernel wrote.")]
@@ -71,7 +73,18 @@ def _subject(request: Request, keywords: Request, fields: str | None, encoding: 
             )
         _refuse_changed(keywords, kernel(), "describes your own tiling, so --fields is needed too")
         return tiling.plan(**request)
-    shared = ("op", "shape", "dtype", "platform", "struct", "struct_name", "names", "buffering")
+    shared = (
+        "op",
+        "shape",
+        "dtype",
+        "platform",
+        "struct",
+        "struct_name",
+        "names",
+        "buffering",
+        "inputs",
+        "attrs",
+    )
     planning = {name: value for name, value in request.items() if name not in shared}
     _refuse_changed(planning, plan_request(""), "applies to a plan, not to --fields")
     return tiling.check(fields_of(fields, encoding), **{name: request[name] for name in shared}, **keywords)

@@ -123,6 +123,17 @@ def chip_file(platform: Chip = DEFAULT) -> list[str]:
     return [platform] if platform.lower().endswith(".ini") else []
 
 
+def operands(input: Input = None, inputs: Inputs = None, attr: Attr = None, attrs: Attrs = None) -> Request:
+    """The `inputs` and `attrs` keywords of `plan` and `check`."""
+    if input and inputs is not None:
+        raise TilingError("inputs", "give either --input for each tensor or --inputs for all, not both")
+    tensors = [tensor(text) for text in input] if input else None
+    return {
+        "inputs": tensors if inputs is None else jsontext.loads(inputs, "inputs"),
+        "attrs": assignments([*([] if attrs is None else [attrs]), *(attr or ())], "attrs"),
+    }
+
+
 def plan_request(
     op: Op,
     shape: Shape = None,
@@ -144,15 +155,11 @@ def plan_request(
     encoding: Encoding = "utf-8",
 ) -> Request:
     """The keywords of `tiling.plan`."""
-    if input and inputs is not None:
-        raise TilingError("inputs", "give either --input for each tensor or --inputs for all, not both")
-    tensors = [tensor(text) for text in input] if input else None
     return {
         "op": op,
         "shape": shape,
         "dtype": dtype,
-        "inputs": tensors if inputs is None else jsontext.loads(inputs, "inputs"),
-        "attrs": assignments([*([] if attrs is None else [attrs]), *(attr or ())], "attrs"),
+        **operands(input, inputs, attr, attrs),
         "platform": chip(platform, chip_cores, ub_bytes, encoding),
         "strategy": strategy,
         "cores": cores,

@@ -8,7 +8,9 @@ from typer import Option
 
 import tiling
 from app.cli import render
+from app.cli.cube import show_cube
 from app.cli.options import AsJson, Request, files_read, grouped, plan_request
+from platform_profiles import Platform
 from tiling import Plan, TensorSpec
 from tiling.core.output import check_outputs, write_whole
 
@@ -31,7 +33,11 @@ def title(planned: Plan) -> None:
     """Two lines that say what was planned, and which chip a family name stood for."""
     chip = planned.platform
     render.line(f"{planned.op}: {_tensors(planned.inputs)} -> {_tensors(planned.outputs)}", style="bold")
-    render.line(f"{chip.name} (cores {chip.cores:,}, UB {chip.ub_bytes:,} B), strategy {planned.strategy}")
+    render.line(f"{chip.name} ({figures(chip, bool(planned.cube))}), strategy {planned.strategy}")
+
+
+def figures(chip: Platform, of_cube: bool) -> str:
+    return f"cube cores {chip.cube_cores:,}" if of_cube else f"cores {chip.cores:,}, UB {chip.ub_bytes:,} B"
 
 
 def show(planned: Plan) -> None:
@@ -40,8 +46,18 @@ def show(planned: Plan) -> None:
     render.table((name, getattr(planned, name)) for name in ("block_dim", "tiling_key", "workspace_size"))
 
     render.heading(f"Struct {planned.struct.name}, {planned.struct.size:,} B")
-    render.table(_leaves(planned.fields))
+    if cube := planned.cube:
+        render.table((name, value) for name, value in planned.fields.items() if value)
+        render.line("  the other fields are 0", style="dim")
+        show_cube(cube)
+    else:
+        render.table(_leaves(planned.fields))
+        _show_split(planned)
+    render.line()
+    render.findings(planned.findings)
 
+
+def _show_split(planned: Plan) -> None:
     partition = planned.partition
     unit = partition.get("unit", "element")
     render.heading(f"Cores, tile {partition['tile']:,}" + (f", by {unit}" if "unit" in partition else ""))
@@ -53,9 +69,6 @@ def show(planned: Plan) -> None:
     used, room = sum(row[-1] for row in budget), planned.platform.ub_bytes
     render.heading(f"UB, {used:,} of {room:,} B ({used / room:.0%})")
     render.table(budget, ("buffer", "count", "bytes", "total"))
-
-    render.line()
-    render.findings(planned.findings)
 
 
 def _tensors(tensors: list[TensorSpec]) -> str:

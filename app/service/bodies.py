@@ -150,12 +150,6 @@ class _Tiled(_OwnStruct):
     platform: Annotated[str | PlatformRequest, explained_by(platform_profiles.get)] | None = Field(
         platform_profiles.DEFAULT, description="A chip, a family or figures of your own. Never a path."
     )
-
-
-class PlanRequest(_Tiled):
-    """Give `shape` and `dtype` if all inputs are alike, else `inputs`."""
-
-    op: str = Field(description="An operator of /v1/ops, by its own name, ONNX's or the vendor's.")
     inputs: (
         Annotated[
             list[TensorRequest],
@@ -165,6 +159,12 @@ class PlanRequest(_Tiled):
         | None
     ) = None
     attrs: dict[str, Any] | None = Field(None, description="The attributes that /v1/ops lists.")
+
+
+class PlanRequest(_Tiled):
+    """Give `shape` and `dtype` if all inputs are alike, else `inputs`."""
+
+    op: str = Field(description="An operator of /v1/ops, by its own name, ONNX's or the vendor's.")
     strategy: str | None = Field(
         "exact", description='"exact", "tuned", or "cann" for the vendor\'s numbers.'
     )
@@ -214,14 +214,15 @@ class DecodeRequest(_OwnStruct):
 
 
 class CheckRequest(_Tiled):
-    """A hand-written flat tiling, and the `shape` and `dtype` of the tensor that it splits."""
+    """A flat tiling with its tensor's `shape` and `dtype`, or a TCubeTiling with `inputs` and `attrs`."""
 
     fields: Fields
     block_dim: int | None = Field(None, description="The cores launched, unless a field holds that.")
     ub_bytes_per_element: float | None = Field(None, description="Without it, UB is not checked.")
     ub_fixed_bytes: Size | None = Field(0, description="The UB bytes that do not grow with the tile.")
     copy_: str | None = Field("DataCopy", alias="copy", description='"DataCopy" or "DataCopyPad".')
-    op: str | None = Field(None, description='"real" applies that kernel\'s own copies and buffers.')
+    op: str | None = Field(None, description='"real" brings that kernel\'s copies and buffers; or "matmul".')
+    template: str | None = Field(None, description='For matmul: "mdl", which adds its own rules, or "norm".')
     buffering: Annotated[int, Field(ge=1, le=2)] | None = Field(
         None, description="BUFFER_NUM of a {totalLength, tileNum} kernel; 2 by default."
     )

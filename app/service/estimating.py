@@ -9,7 +9,7 @@ import tiling
 from app.service.bodies import PlanRequest
 from app.service.examples import examples
 from app.service.lanes import run_job
-from app.service.replies import Reply
+from app.service.replies import EstimateReply
 from app.service.routing import json_router
 
 router = json_router("kernels")
@@ -17,18 +17,6 @@ router = json_router("kernels")
 
 class EstimateRequest(PlanRequest):
     l2: str | None = Field("cold", description='"cold", or "warm" if the inputs start in L2.')
-
-
-class EstimateReply(Reply):
-    time_us: float
-    low_us: float
-    high_us: float
-    bound: str = Field(description="The largest of `parts_us`.")
-    calibrated: bool = Field(description="Whether such a kernel has published timings on such a chip.")
-    note: str = Field(description="What the range rests on.")
-    l2: str
-    parts_us: dict[str, float] = Field(description="The time of each resource by itself.")
-    work: dict[str, int] = Field(description="Copies, bursts, bytes and instructions, over all cores.")
 
 
 _EXAMPLES = {"an add": {"op": "add", "shape": [4096, 4096], "dtype": "float16", "l2": "cold"}}

@@ -46,7 +46,7 @@ def _is_quick(body: PlanRequest) -> bool:
         and len(body.inputs or ()) <= 4
         and (not isinstance(body.platform, dict) or (body.platform.get("cores") or 0) <= 256)
         and "tuned" not in (body.strategy or "").lower()
-        and tiling.ops.get(body.op).name not in ("fused", "split", "topk", "transpose")
+        and tiling.ops.get(body.op).name not in ("fused", "matmul", "split", "topk", "transpose")
     )
 
 
@@ -101,7 +101,7 @@ def checked(body: CheckRequest) -> dict[str, Any]:
 
 @router.post("/v1/check", response_model=CheckReply, openapi_extra=examples(CheckRequest, checked, _CHECKS))
 async def check(body: CheckRequest, request: Request) -> Response:
-    """Judge a hand-written flat tiling, and name each field at fault."""
+    """Judge a hand-written flat tiling or a TCubeTiling, and name each field at fault."""
     return await run_job(request, checked, body)
 
 

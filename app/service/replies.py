@@ -186,14 +186,41 @@ class BatchReply(Reply):
     results: list[PlanReply | Failure] = Field(description="One for each request, in order.")
 
 
+class EstimateReply(Reply):
+    time_us: float
+    low_us: float
+    high_us: float
+    bound: str = Field(description="The largest of `parts_us`.")
+    calibrated: bool = Field(description="Whether such a kernel has published timings on such a chip.")
+    note: str = Field(description="What the range rests on.")
+    l2: str
+    parts_us: dict[str, float] = Field(description="The time of each resource by itself.")
+    work: dict[str, int] = Field(description="Copies, bursts, bytes and instructions, over all cores.")
+
+
+class Comparison(Reply):
+    """A checked TCubeTiling against the planner's own, by estimate."""
+
+    time_us: float
+    our_time_us: float
+    ratio: float
+    reasons: list[str] = Field(description="Why it is slower; empty if it is within 2%.")
+    our_fields: dict[str, int]
+
+
 class CheckReply(Tensor):
     platform: PlatformSummary
     block_dim: int
     fields: dict[str, int] = Field(description="The fields of the split, as they were read.")
-    coverage: Coverage | None = Field(description="Null if `block_dim` is outside 1 to 65,535.")
+    coverage: Coverage | None = Field(
+        description="Null if `block_dim` is outside 1 to 65,535, and for matmul."
+    )
     vocabulary: str = Field(description="The set of field names that was recognised.")
     assumes: str = Field(description="The kernel that was assumed.")
     unchecked: list[str] = Field(description="The codes that could not be judged from what was given.")
+    cube: Cube | None = None
+    estimate: EstimateReply | None = None
+    comparison: Comparison | None = None
     findings: list[Finding]
     ok: Ok
 

@@ -1,11 +1,11 @@
-// Draws the UB budget: one segment for each buffer, and a table of the same.
+// Draws the budget of a memory: one segment for each buffer, and a table of the same.
 
 import { el, section } from "./dom.js";
 import { number, percent } from "./format.js";
 
 const SHADES = 7;
 
-export function budget(buffers, room) {
+export function budget(buffers, room, memory = "UB") {
   const used = buffers.reduce((sum, { count, bytes }) => sum + count * bytes, 0n);
   const whole = used > room ? used : room;
   const shade = (at) => `shade${at % SHADES}`;
@@ -19,7 +19,7 @@ export function budget(buffers, room) {
     el("tr", {}, el("th", { scope: "row" }, el(`i.swatch.${swatch}`), name), el("td", {}, each), el("td", {}, `${number(total)} B`));
   const summary = `${number(used)} of ${number(room)} B, ${Math.round(parseFloat(percent(used, room)))}%`;
   return section(
-    "UB budget",
+    `${memory} budget`,
     el("span", {}, summary),
     el("div.budget", { role: "img", "aria-label": summary }, segments, excess),
     el(

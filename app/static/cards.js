@@ -2,6 +2,7 @@
 
 import { budget } from "./budget.js";
 import { coresChart, planChart } from "./cores.js";
+import { comparison, cubeBudgets, cubeGrid } from "./cube.js";
 import { copyButton, el, pairs, section } from "./dom.js";
 import { number, plural } from "./format.js";
 import { stringify } from "./json.js";
@@ -49,8 +50,8 @@ export function planCard(plan, chosen, time) {
     plan.strategy,
     [chosen && el("span.chosen", {}, "chosen"), badge(plan)],
     figures({ block_dim, tiling_key: String(tiling_key), workspace_size, buffering }),
-    budget(plan.ub, plan.platform.ub_bytes),
-    section("Cores", null, planChart(plan)),
+    plan.cube ? cubeBudgets(plan.cube) : budget(plan.ub, plan.platform.ub_bytes),
+    section("Cores", null, plan.cube ? cubeGrid(plan.cube) : planChart(plan)),
     section("Findings", null, plan.findings.length ? findingList(plan) : el("p.note", {}, "None.")),
     section("Estimated time", null, time),
     section("Tiling struct", copyButton("Copy fields", () => stringify(plan.fields)), fieldList(plan)),
@@ -59,13 +60,16 @@ export function planCard(plan, chosen, time) {
 }
 
 export function reportCard(report) {
+  const cores = report.cube ? cubeGrid(report.cube) : report.coverage && coresChart(report.coverage);
   return card(
     "Report",
     badge(report),
     findingList(report),
     report.assumes && el("p.note", {}, `Assumed: ${report.assumes}`),
     report.unchecked.length > 0 && el("p.note", {}, `Not checked from what was given: ${report.unchecked.join(", ")}.`),
-    section("Cores", null, report.coverage ? coresChart(report.coverage) : "The launch fails, so no core runs."),
+    report.comparison && comparison(report.comparison),
+    section("Cores", null, cores || "The launch fails, so no core runs."),
+    report.cube && cubeBudgets(report.cube),
     section("Fields, as they were read", null, fieldList(report)),
   );
 }

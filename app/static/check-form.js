@@ -15,8 +15,16 @@ export function controls(state, catalog) {
     row(line("UB bytes/element", "ub_bytes_per_element", "unchecked"), line("Fixed UB bytes", "ub_fixed_bytes", "0")),
     chip(state, catalog.platforms),
     row(
-      choice("Kernel", "op", [["", "usual flat"], ["real", "vendor's Real"]]),
+      choice("Kernel", "op", [["", "usual flat"], ["real", "vendor's Real"], ["matmul", "MatMul"]]),
       choice("BUFFER_NUM", "buffering", [["", "2"], "1"]),
+    ),
+    more(
+      "MatMul",
+      row(line("Shape of B", "shape_b", "Shape is A's"), choice("Bias", "bias", [["", "none"], "float16", "bfloat16", "float32", "int32"])),
+      row(
+        choice("Transposed", "transposed", [["", "neither"], "A", "B", ["AB", "both"]]),
+        choice("Template", "template", [["", "any"], ["mdl", "MDL"], ["norm", "Norm"]]),
+      ),
     ),
     more(
       "Your struct and names",
@@ -26,6 +34,15 @@ export function controls(state, catalog) {
     ),
     chipFigures(state),
   ];
+}
+
+/** Without the shapes, the sizes are the tiling's own. */
+function product(state) {
+  const [a, b, dtype, bias, template] = ["shape", "shape_b", "dtype", "bias", "template"].map((key) => typed.text(state.get(key)));
+  const [transA, transB] = ["A", "B"].map((name) => (state.get("transposed") ?? "").includes(name));
+  const columns = b?.match(/\d+/g)?.at(transB ? -2 : -1) ?? "1";
+  const inputs = [{ shape: a, dtype }, { shape: b, dtype }, ...(bias ? [{ shape: columns, dtype: bias }] : [])];
+  return { attrs: { transA, transB }, template, ...(b && { inputs, shape: undefined, dtype: undefined }) };
 }
 
 export function request(state) {
@@ -38,5 +55,6 @@ export function request(state) {
     ...read(typed.integer, "block_dim", "ub_fixed_bytes", "buffering"),
     ...read(typed.number, "ub_bytes_per_element"),
     ...read(typed.names, "names"),
+    ...(state.get("op") === "matmul" && product(state)),
   };
 }

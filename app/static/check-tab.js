@@ -23,7 +23,7 @@ export class CheckTab extends Tab {
       this.latest.call("v1/decode", { fields, struct, struct_name, names }),
       this.latest.call("v1/check", body),
     ]);
-    this.#showFields(decoded.value, names);
+    this.#showFields(body.op !== "matmul" && decoded.value, names);
     if (error) return this.refuse(error);
     for (const finding of report.findings) finding.message = relabelled(this.form, finding.message);
     const launch = `${plural(report.block_dim, "block")} on ${report.platform.name}`;

@@ -5,6 +5,7 @@ export const PLANS = {
   "The vendor's gap": "op=real&shape=96,1024&dtype=complex64&strategy=cann",
   "Fused broadcast": "op=fused&shape=4099,768&dtype=float16&shape=768&dtype=float16&attrs.expr=relu(x0 %2B x1) * 0.5",
   Softmax: "op=softmax&shape=12,197,197&dtype=float32",
+  MatMul: "op=matmul&shape=1000,768&dtype=float16&shape=768,3072&dtype=float16",
   "Your own kernel": "op=custom&shape=1000,1000&dtype=float16&attrs.ub_bytes_per_element=12",
 };
 
@@ -18,6 +19,10 @@ export const CHECKS = {
   "Too many big cores": logLine(5, 4096),
   "The course's tiling": "fields=totalLength=10000, tileNum=8&shape=10000&dtype=float16&block_dim=8",
   "Names of your own": "fields=total=16384, pieces=8&shape=16384&dtype=float16&block_dim=8&names=total=totalLength, pieces=tileNum",
+  "A slow MatMul":
+    "fields=usedCoreNum=16, M=1024, N=1024, Ka=1024, Kb=1024,\nsingleCoreM=256, singleCoreN=256, singleCoreK=1024,\n" +
+    "baseM=128, baseN=256, baseK=64, depthA1=1, depthB1=1,\nstepM=1, stepN=1, stepKa=1, stepKb=1, dbL0A=2, dbL0B=2, dbL0C=1" +
+    "&op=matmul&shape=1024,1024&shape_b=1024,1024&dtype=float16&template=mdl",
   "A sound tiling": logLine(3, 4096),
 };
 

@@ -43,7 +43,6 @@ def test_every_operator_and_dtype_has_a_sample():
     exempt = {
         "shape",
         "fused",
-        "matmul",
         *(op.name for op in layers.OPERATORS),
         *(f.name for f in COMPOSED_REDUCTIONS),
     }

@@ -1,10 +1,10 @@
 """`check`: judges a hand-written flat tiling, in its author's own field names."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypedDict
 
 import platform_profiles
 from platform_profiles import DEFAULT, Platform, PlatformLike
@@ -14,6 +14,8 @@ from tiling.core.dtypes import DType, dtype_of
 from tiling.core.errors import TilingError, choice, known_keywords, whole
 from tiling.core.findings import Finding, all_ok
 from tiling.core.shapes import Shape, TensorSpec, shape_of
+from tiling.cost.estimating import Estimable, Estimate
+from tiling.cube.drawing import Drawing
 from tiling.flat.chart import chart
 from tiling.flat.convention import Convention
 from tiling.flat.coverage import Coverage
@@ -30,8 +32,16 @@ from tiling.structs.vocabularies import BLOCK_DIM, COURSE, GUIDE, closest
 COPIES = ("DataCopy", "DataCopyPad")
 
 
+class Comparison(TypedDict):
+    time_us: float
+    our_time_us: float
+    ratio: float
+    reasons: list[str]
+    our_fields: dict[str, int]
+
+
 @dataclass(frozen=True)
-class Report:
+class Report(Estimable):
     """The verdict on one tiling. `unchecked` lists the codes that could not be judged from what was given."""
 
     findings: list[Finding]
@@ -75,6 +85,27 @@ class Report:
         """As in a plan. None if the launch fails, since no core runs then."""
         return chart(self._coverage()) if 1 <= self.block_dim <= limits.BLOCK_DIM else None
 
+    @property
+    def cube(self) -> Drawing | None:
+        """For a matrix product: as in a plan. None if a field has no usable value."""
+        return None
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """For a matrix product without an error: its time."""
+        return None
+
+    @property
+    def comparison(self) -> Comparison | None:
+        """With `estimate`: the time of the planner's own tiling, the ratio, and the reasons for it."""
+        return None
+
+    def estimated(self, l2: str) -> Estimate:
+        raise TilingError("plan", "the report on a flat tiling has no time; `run` gives that of its kernel")
+
+    def writer(self, index: int) -> tuple[int, int, int] | None:
+        return self._coverage().writer(index)
+
     def _coverage(self) -> Coverage:
         return self._kernel.coverage(spelled_out(self._tiling, self._kernel))
 
@@ -109,13 +140,28 @@ def check(
     struct_name: str | None = None,
     names: Mapping[str, str] | None = None,
     buffering: int | None = None,
+    inputs: Sequence[object] | None = None,
+    attrs: Mapping[str, object] | None = None,
+    template: str | None = None,
 ) -> Report:
     """Replay a flat tiling by arithmetic, and name each field at fault.
 
     `fields` is a mapping, JSON, a log line of name=value pairs or, with `struct`, bytes, hex or int64
     words. `copy` is how the kernel moves data. `op="real"` brings that kernel's own copies and buffers,
     in place of `copy` and the UB budget. `buffering` is the BUFFER_NUM of the course's kernel, 2 by default.
+
+    With `op="matmul"` the fields are a TCubeTiling, and `inputs` and `attrs` are as for `plan`.
+    `template` is "mdl", which adds that template's rules, or "norm".
     """
+    if op is not None and ops.get(op).name == "matmul":
+        from tiling.checker.cube import check_cube  # which builds on this module
+
+        flat = {"ub_bytes_per_element": ub_bytes_per_element, "ub_fixed_bytes": ub_fixed_bytes or None}
+        _refuse_given(flat | {"buffering": buffering}, "applies to a flat tiling, not to a TCubeTiling")
+        layout = None if struct is None else struct_of(struct, struct_name)
+        request = shape, dtype, platform, inputs, attrs, template, block_dim
+        return check_cube(fields, *request, layout, dict(renames_of(names)))
+    _refuse_given({"inputs": inputs, "attrs": attrs or None, "template": template}, 'needs op="matmul"')
     if shape is None or dtype is None:
         raise TilingError(
             "shape" if shape is None else "dtype", "missing; give the tensor's `shape` and `dtype`"
@@ -135,6 +181,12 @@ def check(
         buffering=buffering,
     )
     return checker.report(fields, tensor.shape)
+
+
+def _refuse_given(keywords: Mapping[str, object], reason: str) -> None:
+    for name, value in keywords.items():
+        if value is not None:
+            raise TilingError(name, reason)
 
 
 class Checker:

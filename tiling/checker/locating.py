@@ -40,5 +40,5 @@ def locate(plan: Plan | Report, index: int) -> Location:
     if not elements:
         raise TilingError("index", "the output is empty, so it has no element to locate")
     index = whole(index, "index", 0, elements - 1)
-    found = plan.variant.locate(plan, index) if isinstance(plan, Plan) else plan._coverage().writer(index)
+    found = plan.variant.locate(plan, index) if isinstance(plan, Plan) else plan.writer(index)
     return Location(index, *found or ())

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tiling.checker.checking import Report
+from tiling.checker.cube import CubeReport
 from tiling.checker.locating import Location, locate, output_of
 from tiling.core.dtypes import COMPLEX32
 from tiling.core.errors import TilingError, show
@@ -104,9 +105,9 @@ def _differing(expected: NDArray[Any], actual: NDArray[Any], rtol: float, atol: 
 
 def _by_core(plan: Plan | Report, indices: Indices) -> tuple[int, list[Cluster]]:
     """How many of the indices were located, and those that are written, by core."""
-    if isinstance(plan, Report):
+    if isinstance(plan, Report) and not isinstance(plan, CubeReport):
         passes = _flat_passes(plan._coverage(), indices)
-    elif isinstance(plan.variant, FlatVariant):
+    elif isinstance(plan, Plan) and isinstance(plan.variant, FlatVariant):
         passes = _flat_passes(plan.variant.convention(plan).coverage(plan.variant.tiling(plan)), indices)
     else:
         if indices.size > SAMPLE:
@@ -157,11 +158,11 @@ def _flat_passes(coverage: Coverage, indices: Indices) -> Passes:
             left = left[~written]
 
 
-def _asked_passes(plan: Plan, indices: Indices) -> Passes:
-    found = [at[:2] for index in indices.tolist() if (at := plan.variant.locate(plan, index))]
-    if found:
+def _asked_passes(plan: Plan | CubeReport, indices: Indices) -> Passes:
+    places = (locate(plan, index) for index in indices.tolist())
+    if found := [(at.core, at.loop) for at in places if at.core is not None]:
         cores, loops = np.array(found).T
-        split = plan.split
+        split = (plan if isinstance(plan, Plan) else plan.ours).split
         counts = np.where(cores < split.big_cores, int(split.big.loops), int(split.small.loops))
         yield cores, loops, loops == counts - 1
 

@@ -3,9 +3,10 @@
 import hashlib
 import heapq
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
+from tiling.codegen.cube import TASK_TYPE
 from tiling.codegen.entries import Entry, Slot, signature
 from tiling.codegen.host import Attribute, HostCode, Target, attribute_list, pattern
 from tiling.codegen.kernels import KernelClass
@@ -44,7 +45,14 @@ class Bundle:
             for each, (plan, _, kernel) in sorted(dict(zip(self.kernels, members, strict=True)).items())
         }
         sizes = {each: len(self._unit([each])) for each in self._entries}
-        self.units = {f"op_kernel/kernels_{i}.cpp": own for i, own in enumerate(balanced(sizes, units))}
+        on_cube = {
+            each
+            for each, (_, _, kernel) in zip(self.kernels, members, strict=True)
+            if kernel.task_type == TASK_TYPE
+        }
+        self.units = {
+            f"op_kernel/kernels_{i}.cpp": own for i, own in enumerate(_apart(sizes, on_cube, units))
+        }
 
         self._code, self._name = HostCode(), name
         self._attributes: dict[tuple[Attribute, ...], str] = {}
@@ -114,6 +122,15 @@ def content_names(stems: Sequence[str], contents: Sequence[object]) -> list[str]
         names[stem, digest] = name = unused_name(f"{stem}_{digest[:8]}", taken)
         taken.add(name)
     return [names[key] for key in keys]
+
+
+def _apart(sizes: Mapping[str, int], on_cube: Set[str], units: int) -> list[list[str]]:
+    """A file has one task type, so kernels for the cube and for the vector cores take at least two."""
+    cube, vector = ({name: sizes[name] for name in names} for names in (on_cube, sizes.keys() - on_cube))
+    if not (cube and vector):
+        return balanced(sizes, units)
+    of_cube = max(units * sum(cube.values()) // sum(sizes.values()), 1)
+    return balanced(vector, max(units - of_cube, 1)) + balanced(cube, of_cube)
 
 
 def balanced(sizes: Mapping[str, int], units: int) -> list[list[str]]:

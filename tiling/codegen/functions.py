@@ -4,6 +4,7 @@ from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from tiling.codegen.cube import matmul_routine
 from tiling.codegen.entries import signature
 from tiling.codegen.lines import braces, plain, render, words
 from tiling.codegen.names import tag
@@ -12,12 +13,12 @@ from tiling.codegen.statements import Declaration, Lines, Statements, Variable, 
 from tiling.codegen.vectors import Routine, routines
 from tiling.core import dtypes
 from tiling.core.dtypes import FLOAT64, DType
-from tiling.core.errors import TilingError, Unsupported
+from tiling.core.errors import TilingError
 from tiling.core.shapes import TensorSpec
 from tiling.kernel import hardware
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
-from tiling.kernel.expr import Expr, Scalar
+from tiling.kernel.expr import Expr, Scalar, field
 from tiling.ops.refusals import check_chip
 from tiling.plans import Plan
 from tiling.structs.layout import convert
@@ -46,8 +47,6 @@ def print_function(plan: Plan) -> Function:
         fault = f"{errors[0].code}: {errors[0].message.splitlines()[0]}"
         raise TilingError("target", f'"c" needs a sound plan, and this one has the error {fault}')
     check_chip(plan.variant.program, plan.platform, plan.op, padded=False)
-    if any(isinstance(each, ir.MatMul) for each in plan.variant.program.statements()):
-        raise Unsupported("op", "no source is generated for matmul")
     return _Printer(plan).function()
 
 
@@ -172,6 +171,13 @@ class _Printer(Statements):
             case ir.SetValue(dst, element):
                 operands = self._local(dst), self.code(dst.offset), self._element(element, dst.dtype)
                 return [f"Store_{tag(dst.dtype)}({', '.join(operands)});"]
+            case ir.MatMul(c, a, b, bias, rows, columns):
+                self.routines.add(routine := matmul_routine(statement))
+                starts = [f"{ref.base.name} + {self.code(ref.offset)}" for ref in (c, a, b, bias) if ref]
+                casts = ["(unsigned char *)", *["(const unsigned char *)"] * 3]
+                pointers = [f"{cast}({start})" for cast, start in zip(casts, starts, strict=False)]
+                sizes = map(self.code, (rows, columns, *map(field, ("M", "N", "Ka"))))
+                return [f"{routine.name}({', '.join([*pointers, *sizes])});"]
             case ir.Copy():
                 return self._copy(statement)
             case ir.Call(_, dst, args, count):

@@ -9,12 +9,13 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from platform_profiles import Platform
+from tiling.codegen import cube
 from tiling.codegen.lines import plain, substituted, words
 from tiling.codegen.names import ASCENDC, pascal, tag, unused_name
 from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
-from tiling.core.errors import TilingError, Unsupported
+from tiling.core.errors import TilingError
 from tiling.kernel import hardware, repeats
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
@@ -36,6 +37,7 @@ _HELPERS = (
     "MergeFours",
     "MergeTwo",
     "TransposeRows",
+    "CopyCubeTiling",
 )
 _OF_A_TENSOR = re.compile(r"(inQueue|outQueue|)([xXyY]\d*)((?:Gm|Local)\w*|List|)")
 _QUEUES = {
@@ -96,8 +98,6 @@ class KernelClass:
 
 def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
     check_chip(program, platform, "this kernel", padded=False)
-    if any(isinstance(each, ir.MatMul) for each in program.statements()):
-        raise Unsupported("op", "no source is generated for matmul")
     if len(program.phases) > 1 and platform.arch not in hardware.SPLIT_CORES:
         raise TilingError("platform", f"{platform.name} has no SyncAll in hardware, which this kernel needs")
     return _Printer(with_barriers(program, platform.arch), platform).kernel()
@@ -154,6 +154,9 @@ class _Printer(Statements):
         for buffer in program.buffers:
             init += self._init_buffer(buffer)
             members.append(f"{_QUEUES[buffer.position].format(depth=1)} {buffer.name};")
+        if product := cube.matmul_of(program):
+            init += cube.OBJECT_INIT
+            members += cube.object_members(product)
         methods = list(self.methods.values())
         needed = words([*init, *process, *members, *(line for method in methods for line in method.body)])
         for name, query in ((self.cores, "GetBlockNum"), (self.core, "GetBlockIdx")):
@@ -163,6 +166,7 @@ class _Printer(Statements):
         arguments = [tensor.name for tensor in program.tensors if tensor.role != "workspace"]
         helpers = [helper for helper in _HELPERS if helper in needed]
         task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
+        task_type = cube.TASK_TYPE if product else task_type
         chosen = task_type if self.platform.arch in hardware.SPLIT_CORES else None
         has_macros = self.platform.arch not in hardware.NO_TILING_MACROS
         return KernelClass(
@@ -219,6 +223,9 @@ class _Printer(Statements):
             case ir.SetValue(dst, element):
                 operands = f"{self.code(dst.offset)}, {self._element(element, dst.dtype)}"
                 line = f"{self._whole(dst, before)}.SetValue({operands});"
+            case ir.MatMul(c, a, b, bias, rows, columns):
+                addresses = [self._address(ref, before) for ref in (c, a, b, bias) if ref]
+                return [*cube.object_calls(statement, f"{self.code(rows)}, {self.code(columns)}", addresses)]
             case ir.Copy():
                 line = self._copy(statement, before)
             case _:

@@ -1,5 +1,6 @@
 """`estimate`: a plan's kernel time, what bounds it, and how far to trust it."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -48,15 +49,25 @@ class Estimate:
         return {name: thaw(value) for name, value in vars(self).items() if value not in ((), None)}
 
 
+class Estimable(ABC):
+    """A checked tiling that has a time of its own."""
+
+    @abstractmethod
+    def estimated(self, l2: str) -> Estimate: ...
+
+
 @known_keywords
-def estimate(plan: Plan | Workload, l2: str | None = "cold") -> Estimate:
+def estimate(plan: Plan | Workload | Estimable, l2: str | None = "cold") -> Estimate:
     """The device time of one launch, or of all those of a model.
 
     With `l2="warm"` the inputs start in L2, as far as they fit.
     """
-    if not isinstance(plan, Plan | Workload):
-        raise TilingError("plan", f"must be the result of tiling.plan() or plan_model(), not {show(plan)}")
+    if not isinstance(plan, Plan | Workload | Estimable):
+        accepted = 'tiling.plan(), plan_model() or check(op="matmul")'
+        raise TilingError("plan", f"must be the result of {accepted}, not {show(plan)}")
     l2 = "cold" if l2 is None else choice(l2, "l2", ("cold", "warm"))
+    if isinstance(plan, Estimable):
+        return plan.estimated(l2)
     if isinstance(plan, Workload):
         return _total(plan, l2)
     if isinstance(plan.variant, CubeVariant):

@@ -4,10 +4,10 @@ It settles one thing after another: the cores for each result, their grid, the b
 L1, and the length of a load. It is integer arithmetic over `Math`, and no loop's length depends on a size.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from math import isqrt
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from platform_profiles import Platform
 from tiling.core.errors import Unsupported
@@ -17,11 +17,11 @@ from tiling.cube.product import FRACTAL_ROWS, SUM_BYTES, Cut, Memories, Product,
 from tiling.cube.rates import BURST_BYTES, Rates
 
 LONGEST_BASE = 512
-BASE_ROWS = (128, 256)  # the most rows of a base block; the first is tried with every grid
+BASE_ROWS = 128  # a base block starts with at most so many rows; the best grid is also tried with twice that
 OTHER_LOADS = (BURST_BYTES // 2, BURST_BYTES * 4)  # bytes along K
 CORES_FOR_A_RESULT = (1, 2, 3, 4, 6, 8, 12)
 TURN_CYCLES = 600  # assumed, to start and finish one result of a batch
-LOAD_WEIGHT = 16  # of two cuts that are nearly as fast, the one that loads less leaves more of L2 to others
+SLACK = 100  # of the cuts within one part in so many of the fastest, it takes the one that loads least
 NEVER = 2**62
 
 
@@ -39,32 +39,45 @@ class Block(NamedTuple):
     depth: Number
 
 
-class Layout(NamedTuple):
-    """A base block, and whether L1 holds all of K for a block of A or of B. It never does for both."""
+class Option(NamedTuple):
+    """A piece and its base block. L1 may hold all of K for a block of A or of B, but never for both."""
 
+    cores: Number
+    piece_rows: Number
+    piece_columns: Number
     rows: Number
     columns: Number
     depth: Number
-    holds_a: Number
-    holds_b: Number
+    holds_a: Number = False
+    holds_b: Number = False
+    load_bytes: Number = BURST_BYTES  # along K, of an operand that is not held
 
 
-class Count(NamedTuple):
-    value: Number
+class Priced(NamedTuple):
+    cycles: Number
+    loading: Number  # the cycles of the busiest core's loads
+    option: Option
 
 
-Choice = TypeVar("Choice", Piece, Layout, Count)
+def _first_least(m: Math, rows: Iterable[Sequence[Number]]) -> Sequence[Number]:
+    """The first of the rows that start with the least number."""
+
+    def lesser(old: Sequence[Number], new: Sequence[Number]) -> Sequence[Number]:
+        wins = new[0] < old[0]
+        return [m.select(wins, *pair) for pair in zip(new, old, strict=True)]
+
+    return reduce(lesser, rows)
 
 
-def choose(m: Math, product: Product, platform: Platform, cores: Number) -> Cut:
+def choose(m: Math, product: Product, platform: Platform, cores: Number, rates: Rates) -> Cut:
     """`cores` is at most the platform's cube cores."""
-    return _Chooser(m, product, platform).cut(cores, platform.cube_cores or 1)
+    return _Chooser(m, product, platform, rates).cut(cores, platform.cube_cores or 1)
 
 
 class _Chooser:
-    def __init__(self, m: Math, product: Product, platform: Platform) -> None:
+    def __init__(self, m: Math, product: Product, platform: Platform, rates: Rates) -> None:
         form, memories = product.form, Memories.of(platform)
-        self.m, self.product, self.rates, self.l1 = m, product, Rates.of(platform, form.dtype), memories.l1
+        self.m, self.product, self.rates, self.l1 = m, product, rates, memories.l1
         # The axis that is last in GM takes whole fractal rows, which for int8 have 32 elements.
         self.unit_k = max(form.c0, FRACTAL_ROWS)
         self.unit_m = self.unit_k if form.trans_a else FRACTAL_ROWS
@@ -84,39 +97,43 @@ class _Chooser:
     def cut(self, cores: Number, most_cores: int) -> Cut:
         m = self.m
         groups = m.named("batchGroups", self._groups(cores))
-        first = BASE_ROWS[0]
-        cost, piece = self._cheapest(
-            (self._cost(each, Layout(*self._block(each, first), False, False), BURST_BYTES), each)
-            for each in self._pieces(cores // groups, groups, most_cores)
+        pieces = self._pieces(cores // groups, groups, most_cores)
+        grids = self._priced(Option(*piece, *self._block(piece, BASE_ROWS)) for piece in pieces)
+        first = self._least(grids, "first", lambda each: each.cycles)
+        second = self._least(
+            grids, "second", lambda each: m.select(each.cycles > first.cycles, each.cycles, NEVER)
         )
-        piece = Piece(*map(m.named, ("usedCoreNum", "singleCoreM", "singleCoreN"), piece))
-        blocks = [self._block(piece, rows) for rows in BASE_ROWS]
-        plain, *layouts = (
-            Layout(*block, *holds)
-            for block in blocks
-            for holds in ((False, False), (True, False), (False, True))
-        )
-        cost, layout = self._cheapest(
-            [(cost, plain), *((self._cost(piece, each, BURST_BYTES), each) for each in layouts)]
-        )
-        layout = Layout(*map(m.named, ("baseM", "baseN", "baseK", "holdsA", "holdsB"), layout))
-        _, (length,) = self._cheapest(
-            [(cost, Count(BURST_BYTES)), *((self._cost(piece, layout, n), Count(n)) for n in OTHER_LOADS)]
-        )
-        return self._arranged(piece, layout, m.named("loadBytes", length))[0]
 
-    def _cheapest(self, priced: Iterable[tuple[Number, Choice]]) -> tuple[Number, Choice]:
-        def cheaper(one: tuple[Number, Choice], other: tuple[Number, Choice]) -> tuple[Number, Choice]:
-            wins = other[0] < one[0]
-            chosen = (self.m.select(wins, new, old) for new, old in zip(other[1], one[1], strict=True))
-            return self.m.select(wins, other[0], one[0]), type(one[1])(*chosen)
+        piece = Piece(*first.option[:3])
+        tall = Option(*piece, *self._block(piece, 2 * BASE_ROWS))
+        holding_a = (each._replace(holds_a=True) for each in (first.option, tall, second.option))
+        holding_b = (each._replace(holds_b=True) for each in (first.option, tall, second.option))
+        layouts = [first, *self._priced((tall, *holding_a, *holding_b))]
+        best = self._least(layouts, "best", lambda each: each.cycles)
 
-        return reduce(cheaper, priced)
+        lengths = self._priced(best.option._replace(load_bytes=length) for length in OTHER_LOADS)
+        fewest = reduce(m.minimum, (each.cycles for each in (best, *lengths)))
+        allowed = m.named("allowedCycles", fewest + fewest // SLACK)
+        chosen = self._least(
+            [*layouts, *lengths], "chosen", lambda each: m.select(each.cycles <= allowed, each.loading, NEVER)
+        )
+        return self._arranged(chosen.option)[0]
 
-    def _cost(self, piece: Piece, layout: Layout, load_bytes: Number) -> Number:
-        cut, fits = self._arranged(piece, layout, load_bytes)
-        spent = cycles(self.m, self.product, cut, self.rates)
-        return self.m.select(fits, spent.total + spent.load // LOAD_WEIGHT, NEVER)
+    def _priced(self, options: Iterable[Option]) -> list[Priced]:
+        priced = []
+        for option in options:
+            cut, fits = self._arranged(option)
+            spent = cycles(self.m, self.product, cut, self.rates)
+            priced.append(Priced(self.m.select(fits, spent.total, NEVER), spent.load, option))
+        return priced
+
+    def _least(self, priced: Iterable[Priced], stem: str, key: Callable[[Priced], Number]) -> Priced:
+        numbers = _first_least(
+            self.m, ((key(each), each.cycles, each.loading, *each.option) for each in priced)
+        )
+        names = (stem + name.title().replace("_", "") for name in ("cycles", "loading", *Option._fields))
+        spent, loading, *option = map(self.m.named, names, numbers[1:])
+        return Priced(spent, loading, Option(*option))
 
     def _groups(self, cores: Number) -> Number:
         """How many results of a batch to work on at a time. Cores that share one load more in all."""
@@ -127,11 +144,11 @@ class _Chooser:
         moved = ((p.m + p.n) * p.k + p.m * p.n) * p.form.dtype.itemsize
         alone = fractals * rates.fractal + moved // rates.transfer_rate
         counts = [m.maximum(m.minimum(cores // share, p.batches), 1) for share in CORES_FOR_A_RESULT]
-        _, (groups,) = self._cheapest(
-            (ceil_div(p.batches, n) * (alone // (cores // n) + alone // 64 + TURN_CYCLES), Count(n))
+        costs = (
+            (ceil_div(p.batches, n) * (alone // (cores // n) + alone // 64 + TURN_CYCLES), n)
             for n in (*counts, 1)
         )
-        return groups
+        return _first_least(m, costs)[1]
 
     def _pieces(self, cores: Number, groups: Number, most_cores: int) -> list[Piece]:
         """Every grid with a few cores along one axis, and as many as are left along the other."""
@@ -164,12 +181,13 @@ class _Chooser:
         most_depth = m.minimum(self.in_a // rows, self.in_b // columns)
         return Block(rows, columns, even(self.product.k, most_depth, self.unit_k))
 
-    def _arranged(self, piece: Piece, layout: Layout, load_bytes: Number) -> tuple[Cut, Number]:
+    def _arranged(self, option: Option) -> tuple[Cut, Number]:
         """The cut, and whether it fits L1. What L1 does not hold passes through two buffers.
 
         Operands that pass have the same step, so that the cut keeps the rules of the MDL template.
         """
-        m, p, (rows, columns, depth, holds_a, holds_b) = self.m, self.product, layout
+        m, p = self.m, self.product
+        cores, piece_rows, piece_columns, rows, columns, depth, holds_a, holds_b, load_bytes = option
         a, b = l1_blocks(p.form, rows, columns, depth)
         deep, holds = ceil_div(p.k, depth), holds_a | holds_b
         held = m.select(holds_a, a, m.select(holds_b, b, 0)) * deep
@@ -180,7 +198,9 @@ class _Chooser:
         step = m.minimum(step, wanted)
         kept = deep * m.select(2 * held + step * passing <= room, 2, 1)
         cut = Cut(
-            *piece,
+            usedCoreNum=cores,
+            singleCoreM=piece_rows,
+            singleCoreN=piece_columns,
             baseM=rows,
             baseN=columns,
             baseK=depth,

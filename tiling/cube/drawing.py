@@ -1,13 +1,40 @@
 """A cut as data to draw: the cores' grid over the result, and the budget of each memory."""
 
+from typing import TypedDict
+
 from tiling.core.integers import INTS
 from tiling.cube.cycles import batch_groups
 from tiling.cube.product import Cut, Memories, Product, buffers, grid
 
 
-def drawing(product: Product, cut: Cut, memories: Memories) -> dict[str, object]:
-    """The `cube` key of a plan and of a report."""
-    taken, budget = buffers(product.form, cut), []
+class Held(TypedDict):
+    name: str
+    count: int
+    bytes: int
+
+
+class Budget(TypedDict):
+    memory: str
+    capacity: int
+    used: int
+    buffers: list[Held]
+
+
+class Drawing(TypedDict):
+    """The `cube` key of a plan and of a report. Pairs are along M and along N."""
+
+    result: list[int]
+    batches: int
+    cores: int
+    groups: int  # the results that are worked on at a time, each by a grid of cores
+    grid: list[int]
+    piece: list[int]
+    block: list[int]
+    budget: list[Budget]
+
+
+def drawing(product: Product, cut: Cut, memories: Memories) -> Drawing:
+    taken, budget = buffers(product.form, cut), list[Budget]()
     for memory, capacity in memories._asdict().items():
         if held := [each for each in taken if each.memory == memory]:
             budget.append(

@@ -29,7 +29,7 @@ class Constants(NamedTuple):
 
 
 class Calibration(NamedTuple):
-    """The errors are cross-validated. `low` and `high` are the extremes of measured / estimated."""
+    """The errors are cross-validated. `low` and `high` are percentiles 5 and 95 of measured / estimated."""
 
     constants: Constants
     rows: int

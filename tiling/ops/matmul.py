@@ -14,12 +14,13 @@ from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT32, DType
 from tiling.core.errors import TilingError, Unsupported
 from tiling.core.findings import Finding
 from tiling.core.integers import ceil_div
-from tiling.cube import kernel
+from tiling.cube import kernel, repair
 from tiling.cube.choosing import choose
 from tiling.cube.cycles import batch_groups
-from tiling.cube.drawing import drawing, writer
+from tiling.cube.drawing import Drawing, drawing, writer
 from tiling.cube.product import RESULTS, Cut, Form, Memories, Product, bias_types, cube_fields
-from tiling.cube.rules import INT32_MAX, Rules
+from tiling.cube.rates import Rates
+from tiling.cube.rules import INT32_MAX
 from tiling.flat.partition import Partition, Share
 from tiling.graph.sizes import Dims, Size, Sizes, product
 from tiling.kernel.program import Program
@@ -61,20 +62,18 @@ class CubeVariant(Variant):
             ]
         return Product(self.form, values["M"], values["N"], values["Ka"], *counts)
 
-    def _rules(self, plan: Plan, fields: Mapping[str, int]) -> Rules:
-        return Rules(self.product(plan), {name: fields[name] for name in CUBE_FIELDS}, plan.platform)
-
     def findings(self, plan: Plan) -> list[Finding]:
-        return self._rules(plan, plan.values).findings(True, Cut.of(plan.values))
+        return self.launch_findings(plan, plan.values, plan.block_dim)
 
     def launch_findings(self, plan: Plan, fields: Mapping[str, int], block_dim: int) -> list[Finding]:
-        found = self._rules(plan, fields).findings(True, Cut.of(plan.values), coverage=False)
+        own = {name: fields[name] for name in CUBE_FIELDS}
+        found = repair.findings(self.product(plan), own, plan.platform, True, Cut.of(plan.values))
         if block_dim != (used := fields["usedCoreNum"]):
             text = f"block_dim is {block_dim:,}, but the tiling is for {used:,} cores"
             found.append(Finding("block_dim", "error", text, "block_dim", used))
         return found
 
-    def cube(self, plan: Plan) -> dict[str, object]:
+    def cube(self, plan: Plan) -> Drawing:
         return drawing(self.product(plan), Cut.of(plan.values), Memories.of(plan.platform))
 
     def locate(self, plan: Plan, index: int) -> tuple[int, int, int] | None:
@@ -213,7 +212,8 @@ def _write(host: Host) -> None:
     whole = Product(
         whole.form, *map(m.named, ("m", "n", "k", "batches", "matricesA", "matricesB"), whole[1:])
     )
-    cut = choose(m, whole, settings.platform, m.named("usableCores", m.minimum(CORES, CUBE_CORES)))
+    cores, platform = m.named("usableCores", m.minimum(CORES, CUBE_CORES)), settings.platform
+    cut = choose(m, whole, platform, cores, Rates.of(platform, whole.form.dtype))
     # Each core has one piece of each result that falls to its group.
     groups = batch_groups(m, whole, cut)
     shares = (Share(turns, turns, 1) for turns in (ceil_div(whole.batches, groups), whole.batches // groups))

@@ -155,7 +155,9 @@ def simulate(
     if compared:
         findings += _mismatches(plan, arrays, outcome.outputs, wanted, located=not fields and outputs is None)
     findings.sort(key=lambda finding: finding.severity)
-    priced = outcome.estimate if engine == "cpp" or fields else estimate(plan)
+    # The C++ engine counts the work of vector cores alone.
+    is_counted = engine == "cpp" and (source is not None or not plan.cube)
+    priced = outcome.estimate if is_counted or fields else estimate(plan)
     return Simulation(
         arrays, outcome.outputs, findings, outcome.stats, engine, compared, outcome.trace, priced
     )

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from tiling.core.errors import TilingError, show
 from tiling.structs.ctokens import NESTING, Token, error, spell, split
+from tiling.structs.cube import CUBE_TILING
 from tiling.structs.layout import SCALAR_BYTES, STRUCT_DEPTH, Field, Struct, convert
 
 INTEGER_WORDS = {"signed", "unsigned", "char", "short", "int", "long"}
@@ -151,6 +152,8 @@ class Scope:
             raise TilingError(found.argument, found.reason)
         if found is None and name in _BUILT_IN and path in ([], ["std"]):
             found = Type(_BUILT_IN[name])
+        if found is None and name == CUBE_TILING.name:
+            found = Type(CUBE_TILING)
         return found, at + 1
 
     def _std_array(self, tokens: Sequence[Token], at: int, depth: int) -> tuple[Type, int]:

@@ -7,7 +7,7 @@ uses it, so it stops only the structs whose layout depends on it.
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any
 
@@ -26,6 +26,7 @@ from tiling.structs.cstatements import (
     texts,
 )
 from tiling.structs.ctokens import Token, error, spell, split, tokenize
+from tiling.structs.cube import CUBE_TILING
 from tiling.structs.layout import Field, Struct
 
 _KEYS = ("struct", "class", "union", "enum")
@@ -276,6 +277,8 @@ def _macro_field(statement: list[Token], scope: Scope, record: _Record) -> None:
     ctype, end = scope.type(parts[0])
     if end < len(parts[0]):
         raise not_understood(parts[0])
+    if ctype.base is CUBE_TILING:  # the vendor declares it in both ways
+        ctype = Type(replace(CUBE_TILING, macro=True))
     if isinstance(ctype.base, Struct) and not ctype.base.macro:
         raise error(macro, f"{show(ctype.base.name)} is a plain struct; the macros nest only their own")
     name, ctype, _ = declarator(parts[-1], scope.array(ctype, parts[1:-1], macro), scope)

@@ -84,3 +84,15 @@ def test_the_api_docs_work_offline(page):
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table")).to_contain_text("tiling_data")
+
+
+def test_a_product_is_drawn_as_a_grid_with_a_budget_for_each_memory(page):
+    panel = visit(page, "#plan?op=matmul&shape=1000,768&dtype=float16&shape=768,3072&dtype=float16")
+    inputs = [{"shape": shape, "dtype": "float16"} for shape in ([1000, 768], [768, 3072])]
+    expect(panel.locator(".pieces i")).to_have_count(tiling.plan("matmul", inputs=inputs).block_dim)
+    expect(panel.locator(".memories h3")).to_have_text(
+        [f"{name} budget" for name in ("L1", "L0A", "L0B", "L0C")]
+    )
+    page.get_by_role("tab", name="Check a tiling").click()
+    page.get_by_role("button", name="A slow MatMul").click()
+    expect(page.get_by_role("article", name="Report")).to_contain_text("it uses 16 of the cores")

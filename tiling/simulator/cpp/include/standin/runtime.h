@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/copies.h"
+#include "runtime/cube.h"
 #include "runtime/gathers.h"
 #include "runtime/lanewise.h"
 #include "runtime/main.h"
