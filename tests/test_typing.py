@@ -33,7 +33,10 @@ def test_mypy_reports_each_misspelling(monkeypatch, tmp_path):
 
 @pytest.mark.parametrize(
     "name",
-    ["plan", "plan_many", "check", "sweep", "simulate", "estimate", "generate", "plan_cases", "plan_model"],
+    [
+        *("plan", "plan_many", "check", "sweep", "simulate", "estimate", "generate"),
+        *("plan_cases", "plan_model", "audit", "load_operator"),
+    ],
 )
 def test_a_misspelled_keyword_is_bad_input(name):
     with pytest.raises(tiling.TilingError, match=f"platfrom: {name} has no such argument"):

@@ -20,10 +20,11 @@ from tiling.auditor.report import AuditFinding, AuditReport
 from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
 from tiling.auditor.trials import Trials
 from tiling.auditor.values import Reference
-from tiling.core.errors import TilingError, show, whole
+from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.output import FilePath
 
 
+@known_keywords
 def audit(
     folder: FilePath,
     platform: PlatformLike | None = None,

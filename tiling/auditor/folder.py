@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import platform_profiles
 from platform_profiles import Platform
 from platform_profiles.chips import DEFAULT
+from tiling.auditor.build_files import Command, macros, read_commands, text_of
 from tiling.core.errors import TilingError, show
 
 # The chips that a definition can name, in the order in which one is taken by default.
@@ -24,15 +24,13 @@ _GENERATIONS = {
 _NOT_SOURCES = {"op_api", "config", "tests", "build", "build_out"}
 _SUFFIXES = (".cpp", ".cc", ".cxx", ".asc")
 _ACLNN_INCLUDE = re.compile(r'#\s*include\s*["<](?:opdev/|aclnn)')
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\\n])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _SIBLING_INCLUDE = re.compile(r'#\s*include\s*"(?:\.\./)+(\w+)/')
 
 
-def text_of(path: Path) -> str:
-    """For finding names in: they are ASCII, whatever the encoding of the comments."""
-    try:
-        return path.read_text("utf-8", errors="replace")
-    except OSError as error:
-        raise TilingError("folder", f"cannot read {path}: {error.strerror}") from None
+def code_of(path: Path) -> str:
+    """A C++ file without its comments."""
+    return _STRING_OR_COMMENT.sub(lambda match: match[1] or " ", text_of(path))
 
 
 def snake_case(name: str) -> str:
@@ -71,44 +69,52 @@ class Folder:
 
     def default_platform(self) -> Platform:
         """The default chip, unless the folder names only others."""
-        texts = (text_of(path) for path in (self.path / "op_host").glob("*.cpp"))
+        texts = (code_of(path) for path in (self.path / "op_host").rglob("*.cpp"))
         named = {chip for text in texts for chip in re.findall(r'AddConfig\s*\(\s*"(\w+)"', text)}
         chip = next((chip for chip in _CHIPS if chip in named), _CHIPS[0])
         return platform_profiles.get(DEFAULT if chip == _CHIPS[0] else chip)
 
     def host_sources(self, platform: Platform) -> list[Path]:
         """All but the aclnn interface, which runs before tiling and needs the rest of CANN."""
-        sources = _sources(self.path / "op_host", platform)
-        return [path for path in sources if not _ACLNN_INCLUDE.search(text_of(path))]
+        texts = {path: code_of(path) for path in _sources(self.path / "op_host", platform)}
+        return [
+            path
+            for path, text in texts.items()
+            if "IMPL_OP_OPTILING" in text or not _ACLNN_INCLUDE.search(text)
+        ]
 
     def host_includes(self) -> list[Path]:
         folders = [self.path / "op_host", self.path, self.path / "op_kernel", self.path.parent]
         if root := self.repository:
-            folders += [root, *root.glob("common/inc*"), *root.glob("common/inc*/op_host")]
+            common = sorted(root.glob("common/inc*"))
+            folders += [root, *(each / part for part in ("", "op_host", "op_api") for each in common)]
         return folders + [each.path / "op_host" for each in self.dependencies()]
 
     def dependencies(self) -> list["Folder"]:
         """The folders that the build files name, directly or not. They may hold this operator's tiling."""
         found = [self]
         for folder in found:
-            for name in (name for call in folder._build_calls for name in _values(call, "DEPENDENCIES")):
+            for name in (name for each in folder._commands for name in each.values("DEPENDENCIES")):
                 if (sibling := self._sibling(name)) and sibling not in found:
                     found.append(sibling)
         return found[1:]
 
-    def kernel_source(self, stem: str, platform: Platform) -> Path:
+    def kernel_source(self, operator: str, stem: str, platform: Platform) -> Path:
         """The file that the build files or the definition name, or the only one that has an entry."""
         kernels = self.path / "op_kernel"
-        for call in self._kernel_settings(platform):
-            for name in _values(call, "KERNEL_SRC"):
-                if (kernels / name).is_file():
-                    return kernels / name
+        for command in self._kernel_commands(operator, platform):
+            for name in command.values("KERNEL_SRC") + command.values("KERNEL_FILE"):
+                if (path := kernels.joinpath(*command.values("KERNEL_DIR")[:1], name)).is_file():
+                    return path
         sources = _sources(kernels, platform)
         named = [path for path in sources if same_name(path.stem, stem)]
-        entries = named or [path for path in sources if "__global__" in text_of(path)]
+        entries = named or [path for path in sources if "__global__" in code_of(path)]
         if not named and len(entries) != 1:
             raise TilingError("folder", f"{kernels} has no {stem}.cpp, the file of the kernel's entry")
         return entries[0]
+
+    def kernel_macros(self, operator: str, platform: Platform) -> dict[str, str]:
+        return macros(self._kernel_commands(operator, platform))
 
     def installed_kernels(self) -> dict[str, Path]:
         """The folders that kernels include as ../NAME/, since CANN installs every op_kernel/ side by side."""
@@ -126,11 +132,11 @@ class Folder:
 
     def auto_sync(self, operator: str, platform: Platform) -> bool:
         """Whether the compiler adds barriers. It does unless a build file says otherwise."""
-        for call in self._kernel_settings(platform):
-            if setting := _values(call, "AUTO_SYNC"):
+        for command in self._kernel_commands(operator, platform):
+            if setting := command.values("AUTO_SYNC"):
                 return setting[0].lower() != "false"
-        if any(re.search("--cce-auto-sync=(off|false)", word) for call in self._build_calls for word in call):
-            return False
+            if {"--cce-auto-sync=off", "--cce-auto-sync=false"} & {*command.words}:
+                return False
         table = (self.repository or self.path) / "scripts/kernel/binary_config/ascendc_config.json"
         chips = chip_names(platform)
         try:
@@ -150,25 +156,11 @@ class Folder:
         return next((Folder(place) for place in places if any(place.glob("op_*/"))), None)
 
     @cached_property
-    def _build_calls(self) -> list[list[str]]:
-        """Each command of the folder's CMake files, as its name and its words."""
-        files = (self.path / part / "CMakeLists.txt" for part in ("", "op_host", "op_kernel"))
-        text = re.sub(r"#.*", "", "\n".join(text_of(path) for path in files if path.is_file()))
-        calls = re.findall(r"(\w+)\s*\(([^()]*)\)", text)
-        return [[name.lower(), *words.replace('"', " ").split()] for name, words in calls]
+    def _commands(self) -> list[Command]:
+        return read_commands(self.path / part / "CMakeLists.txt" for part in ("", "op_host", "op_kernel"))
 
-    def _kernel_settings(self, platform: Platform) -> Iterator[list[str]]:
-        for call in self._build_calls:
-            chips = _values(call, "COMPUTE_UNITS")
-            if call[0] == "add_kernel_sources" and (not chips or set(chips) & set(chip_names(platform))):
-                yield call
-
-
-def _values(call: list[str], keyword: str) -> list[str]:
-    """The words of a CMake command between this keyword and the next."""
-    words = call[call.index(keyword) + 1 :] if keyword in call else []
-    keywords = (i for i, word in enumerate(words) if re.fullmatch("(?!FALSE|TRUE)[A-Z_]{3,}", word))
-    return words[: next(keywords, None)]
+    def _kernel_commands(self, operator: str, platform: Platform) -> list[Command]:
+        return [each for each in self._commands if each.builds_kernel(operator, chip_names(platform))]
 
 
 def _sources(folder: Path, platform: Platform) -> list[Path]:

@@ -23,6 +23,7 @@ from tiling.simulator import CompiledKernel, InOut, Output, Simulation, Workspac
 
 # For each output whose shape the kernel computes, it reports a rank and up to eight sizes.
 _SHAPE_WORDS = 9
+_LIBRARY_STRUCTS = ("SoftMaxTiling",)  # which kernel_operator.h declares
 
 # The arrays of each input parameter. Specs in their place run the kernel on addresses alone.
 Values = Sequence[Sequence[Array | TensorSpec]]
@@ -44,7 +45,8 @@ class Kernel:
 
     @cached_property
     def source(self) -> Path:
-        return self._folder.kernel_source(self._host.definition.kernel_file, self._platform)
+        definition = self._host.definition
+        return self._folder.kernel_source(definition.name, definition.kernel_file, self._platform)
 
     def keys(self) -> set[int]:
         """Those that the builds so far have a branch for."""
@@ -91,7 +93,8 @@ class Kernel:
 
     def _compile(self, signature: Signature, prelude: str) -> CompiledKernel:
         if (signature, prelude) not in self._compiled:
-            definition, macros = self._host.definition, dict[str, str]()
+            definition = self._host.definition
+            macros = self._folder.kernel_macros(definition.name, self._platform)
             for each, dtype, layout in zip(
                 (*definition.inputs, *definition.outputs), *signature, strict=True
             ):
@@ -178,8 +181,11 @@ def _definitions(layout: Layout) -> Iterator[tuple[str, str]]:
     members = []
     for name in layout.names or ():
         element = layout[name].base
-        if element.names is not None:
-            yield from _definitions(element)
-        ctype = dtype_of(element.name).ctype if element.names is None else struct_name(element)
+        if element.names is None:
+            ctype = dtype_of(element.name).ctype
+        else:
+            ctype = f"alignas(8) {struct_name(element)}"
+            if struct_name(element) not in _LIBRARY_STRUCTS:
+                yield from _definitions(element)
         members.append(f"    {ctype} {name}{''.join(f'[{size}]' for size in layout[name].shape)};\n")
     yield struct_name(layout), f"struct alignas(8) {struct_name(layout)} {{\n{''.join(members)}}};\n"

@@ -12,8 +12,9 @@ from tiling.auditor.definition import AttrValue
 from tiling.auditor.folder import Folder
 from tiling.auditor.host.tilings import Crash, Host, HostTiling, Refusal
 from tiling.auditor.kernel import Kernel
-from tiling.core.errors import TilingError, show
+from tiling.core.errors import TilingError, known_keywords, show
 from tiling.core.output import FilePath
+from tiling.core.shapes import TensorSpec
 from tiling.simulator import Simulation
 from tiling.simulator.cpp.sources import checked_defines
 
@@ -45,6 +46,7 @@ class Operator:
             f"<{self.name}({', '.join(self.inputs)}) -> {', '.join(self.outputs)}, on {self.platform.name}>"
         )
 
+    @known_keywords
     def tile(
         self,
         inputs: Sequence[Any],
@@ -66,6 +68,7 @@ class Operator:
             raise TilingError("inputs", f"{self.name} crashes on them{place}: {found.message}")
         return answer
 
+    @known_keywords
     def run(
         self,
         arrays: Sequence[Any],
@@ -75,13 +78,23 @@ class Operator:
         outputs: Sequence[Any] | None = None,
         time_limit: float = 60,
     ) -> Simulation:
-        """Run the kernel on the tiling that the host gives for these arrays."""
+        """Run the kernel on the tiling that the host gives for these arrays.
+
+        With a `TensorSpec` in place of each array, it runs on addresses alone, which also gives the estimate.
+        """
         groups = calls.grouped(arrays, self.definition.inputs, "arrays")
         for i, group in enumerate(groups):
-            if not all(hasattr(value, "__array__") for value in group):
-                raise TilingError(f"arrays[{i}]", f"must be an array, not {show(group[0])}")
+            if not all(hasattr(value, "__array__") or isinstance(value, TensorSpec) for value in group):
+                raise TilingError(f"arrays[{i}]", f"must be an array or a TensorSpec, not {show(group[0])}")
         tiling = self.tile(arrays, attrs, outputs)
-        return self.kernel.launch(tiling, groups, self.sync_setting(auto_sync), time_limit, expected)
+        values = [
+            [
+                tensor.spec if isinstance(value, TensorSpec) else value
+                for value, tensor in zip(*pair, strict=True)
+            ]
+            for pair in zip(groups, tiling.call.inputs, strict=True)
+        ]
+        return self.kernel.launch(tiling, values, self.sync_setting(auto_sync), time_limit, expected)
 
     def sync_setting(self, auto_sync: bool | None) -> bool:
         if not isinstance(auto_sync, bool | None):
@@ -89,6 +102,7 @@ class Operator:
         return self.auto_sync if auto_sync is None else auto_sync
 
 
+@known_keywords
 def load_operator(
     folder: FilePath,
     platform: PlatformLike | None = None,

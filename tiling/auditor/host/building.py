@@ -64,6 +64,7 @@ def build_host(
                 objects.append(str(job.result()))
             except TilingError as error:
                 if path in own and (platform.arch == 3510 or not re.search("arch35|regbase", path.name)):
+                    pool.shutdown(cancel_futures=True)
                     raise
                 errors.append(error)
         link = ["-shared", "-Wl,-z,lazy,--allow-multiple-definition", *objects]

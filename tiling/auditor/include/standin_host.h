@@ -30,7 +30,6 @@
 
 #include "standin/contexts.h"
 #include "standin/definition.h"
-#include "standin/library.h"
 #include "standin/logging.h"
 #include "standin/template_keys.h"
 
