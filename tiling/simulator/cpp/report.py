@@ -97,7 +97,7 @@ class Report:
             if kind in ("refused", "unsupported"):
                 raise (TilingError if kind == "refused" else Unsupported)(argument, reason)
             here = f" (in {site})" if int(number) else ""
-            if kind == "signal" and int(argument) == signal.SIGALRM:
+            if kind == "signal" and int(argument) == signal.SIGPROF:
                 argument, reason = "time_limit", f"the kernel was stopped after {seconds:g} s{reason}{here}"
                 reason += "; look for an endless loop, or raise the limit"
             elif kind == "signal":

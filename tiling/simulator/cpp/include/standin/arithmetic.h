@@ -9,7 +9,7 @@
 namespace AscendC {
 
 // Further template arguments choose among the chip's approximations, which the stand-in does not have.
-// The overload with a parameter pack has the vendor's very signature, for kernels that take its address.
+// An overload without STANDIN_SITE has the vendor's very signature, for kernels that take its address.
 #define STANDIN_UNARY(Name)                                                                            \
     template <class T, class... None, std::enable_if_t<sizeof...(None) == 0, int> = 0>                 \
     void Name(standin::Local<T> dst, standin::Local<T> src, const int32_t& count, None...) {           \
@@ -36,6 +36,13 @@ namespace AscendC {
     void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \
               const int32_t& count, STANDIN_SITE) {                                                          \
         standin::lanewise(site, #Name, dst.at, {src0.at, src1.at}, count);                                   \
+    }                                                                                                        \
+    template <__VA_ARGS__, class M, class R,                                                                 \
+              std::enable_if_t<std::is_same_v<void(M, R), void(uint64_t, uint8_t)>, int> = 0>                \
+    void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1, M mask,       \
+              R repeats, const BinaryRepeatParams& p) {                                                      \
+        standin::lanewise(standin::caller(), #Name, STANDIN_STRIDED(dst),                                    \
+                          {STANDIN_STRIDED(src0), STANDIN_STRIDED(src1)}, {mask, repeats, true});            \
     }                                                                                                        \
     template <__VA_ARGS__, bool isSetMask = true, auto...>                                                   \
     void Name(standin::Local<T> dst, standin::Local<Source> src0, standin::Local<Source> src1,               \

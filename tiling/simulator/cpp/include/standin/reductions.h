@@ -89,12 +89,12 @@ STANDIN_EXTREME(ReduceMin)
 #undef STANDIN_EXTREME
 
 // The registers in which the last reduction left its result over all repeats.
-template <class T>
+template <class T = int64_t>
 T GetAccVal() {
     return standin::from_bits<T>(standin::last_reduction(false));
 }
 
-template <class T>
+template <class T = int64_t>
 T GetReduceRepeatSumSpr() {
     return GetAccVal<T>();
 }

@@ -63,12 +63,12 @@ void watch() {
     sigaltstack(&spare, nullptr);
     struct sigaction action {};
     action.sa_handler = on_signal, action.sa_flags = SA_ONSTACK | SA_RESETHAND | SA_NODEFER;
-    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM})
+    for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGPROF})
         sigaction(number, &action, nullptr);
     rlimit no_dump{0, 0};
     setrlimit(RLIMIT_CORE, &no_dump);
     itimerval limit{{0, 0}, {launch.time_limit_ms / 1000, launch.time_limit_ms % 1000 * 1000}};
-    setitimer(ITIMER_REAL, &limit, nullptr);
+    setitimer(ITIMER_PROF, &limit, nullptr);  // CPU time, so that a busy machine is no endless loop
 }
 
 }  // namespace standin
