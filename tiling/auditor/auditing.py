@@ -18,7 +18,7 @@ from tiling.auditor.operator import Operator, include_folders, load_operator
 from tiling.auditor.patterns import Point
 from tiling.auditor.report import AuditFinding, AuditReport
 from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
-from tiling.auditor.trials import Trials
+from tiling.auditor.trials import Trials, as_warning
 from tiling.auditor.values import Reference
 from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.output import FilePath
@@ -115,7 +115,7 @@ def _families(
 ) -> list[Family]:
     """Every pattern in every choice of dtypes. Each pattern comes once before any comes again."""
     if inputs is None:
-        found = [each.pattern for each in choosing.PatternSearch(operator.host, attrs, trials).families()]
+        found = choosing.PatternSearch(operator.host, attrs, trials).patterns()
     else:
         found = [patterns.given_pattern(inputs, operator.definition)]
     families = [
@@ -156,6 +156,7 @@ def _not_varied(operator: Operator, cases: Sequence[tuple[Family, Point]], guess
 
 def _distinct(faults: Iterable[Fault]) -> list[Fault]:
     """Errors first. One mistake shows at every line that it reaches, so a code is told once for a case."""
+    faults = (replace(each, finding=as_warning(each.finding, each.family.pattern.doubt)) for each in faults)
     ordered = sorted(faults, key=lambda fault: (fault.finding.severity, fault.size))
     told: dict[tuple[str, Point], Fault] = {}
     places = set()

@@ -1,9 +1,10 @@
 """Chooses the families of cases to audit: the dtypes, and the patterns of shapes that the operator serves."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from tiling.auditor import patterns
+from tiling.auditor import patterns, values
 from tiling.auditor.definition import AttrValue, Definition
 from tiling.auditor.families import Family
 from tiling.auditor.host.tilings import Answer, Crash, Host, HostTiling, Refusal
@@ -13,6 +14,11 @@ from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
 
 _BATCH = 64
+_OTHER_PATTERNS = 16  # that are run when the first one fails on a usual shape
+# What inputs of the wrong shapes cause.
+_MISFITS = ("past_end", "gap", "overlap", "uninitialized", "tile_overflow", "bad_count", "raised")
+_GUESSED_VALUES = "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
+_GUESSED_INDICES = "the indices and their shapes were a guess, and may be invalid; give them in `inputs`"
 _PREFERRED = ("float16", "float32", "bfloat16", "int32")
 
 
@@ -58,21 +64,61 @@ class PatternSearch:
         self._host, self._attrs, self._trials = host, attrs, trials
         self._refusal: Refusal | None = None
 
-    def families(self) -> list[Family]:
-        """A family for each pattern, in the first dtypes that the host accepts."""
+    def patterns(self) -> list[Pattern]:
+        """Those that the operator seems to serve, as tried in the first dtypes that the host accepts."""
         definition = self._host.definition
         found: list[Family] = []
         for with_optional in (True, False)[: 1 + any(each.optional for each in definition.inputs)]:
             for dtypes in dtype_choices(definition)[:3]:
                 if first := self._first_accepted(dtypes, with_optional):
-                    found += self._refined(first)
+                    found += self._refined(self._fitting(first, with_optional))
                     break
         if not found:
             reason = f"{definition.name} refuses every pattern of shapes that was tried"
             example = f", the first because {self._refusal.reason}" if self._refusal else ""
             advice = "give the pattern as `inputs`, or other `attrs`"
             raise TilingError("inputs", f"{reason}{example}; {advice}")
-        return found
+        return [replace(each.pattern, doubt=self._doubt(each)) for each in found]
+
+    def _doubt(self, family: Family) -> str | None:
+        if family.pattern.has_values:
+            return _GUESSED_VALUES
+        point = usual_point(family)
+        has_indices = point is not None and values.has_indices(self._host.definition, family.call(point))
+        return _GUESSED_INDICES if has_indices and self._fails(family, _MISFITS) else None
+
+    def _fails(self, family: Family, codes: Sequence[str]) -> bool:
+        """Whether its usual case has one of these errors."""
+        point = usual_point(family)
+        findings = () if point is None else self._trials.run(family, point).findings.values()
+        return any(each.severity == "error" and each.code in codes for each in findings)
+
+    def _fitting(self, family: Family, with_optional: bool) -> Family:
+        """A host that checks little accepts shapes that its kernel is not meant for, so others are tried.
+
+        Inputs that are all alike and have plain names are trusted, or a broadcast could hide their fault.
+        """
+        definition, pattern = self._host.definition, family.pattern
+        kinds = {
+            (group[0].shape, dtype)
+            for group, dtype in zip(pattern.slots, family.dtypes, strict=True)
+            if group
+        }
+        if (len(kinds) <= 1 and not patterns.surprises(definition, pattern)) or not self._fails(
+            family, _MISFITS
+        ):
+            return family
+        guesses = sorted(
+            patterns.guesses(definition, max(len(pattern.bounds), 1), with_optional),
+            key=lambda each: patterns.surprises(definition, each),
+        )
+        accepted = (
+            self._family(each, family.dtypes)
+            for each, answer in self._asked(iter(guesses), family.dtypes, 0)
+            if isinstance(answer, HostTiling) and answer.block_dim and not answer.read_past_rank
+        )
+        others = itertools.islice(accepted, _OTHER_PATTERNS)
+        return next((each for each in others if not self._fails(each, (*_MISFITS, *HALTING))), family)
 
     def _family(self, pattern: Pattern, dtypes: tuple[DType, ...]) -> Family:
         return Family(self._host, pattern, dtypes, self._attrs)
@@ -95,13 +141,19 @@ class PatternSearch:
             guesses = itertools.islice(
                 patterns.guesses(definition, rank, with_optional), _BATCH if attempt else None
             )
-            while batch := list(itertools.islice(guesses, _BATCH)):
-                points = [each.usual_points()[: attempt + 1][-1] for each in batch]
-                calls = [self._family(each, dtypes).call(at) for each, at in zip(batch, points, strict=True)]
-                answers = self._host.answers(calls)
-                yield from zip(batch, answers, strict=True)
-                if any(isinstance(answer, Crash) and answer.hung for answer in answers):
+            for pattern, answer in self._asked(guesses, dtypes, attempt):
+                yield pattern, answer
+                if isinstance(answer, Crash) and answer.hung:
                     return
+
+    def _asked(
+        self, guesses: Iterator[Pattern], dtypes: tuple[DType, ...], attempt: int
+    ) -> Iterator[tuple[Pattern, Answer]]:
+        """The host's answer for each pattern, at the usual point of that number."""
+        while batch := list(itertools.islice(guesses, _BATCH)):
+            points = [each.usual_points()[: attempt + 1][-1] for each in batch]
+            calls = [self._family(each, dtypes).call(at) for each, at in zip(batch, points, strict=True)]
+            yield from zip(batch, self._host.answers(calls), strict=True)
 
     def _refined(self, family: Family) -> list[Family]:
         """Many hosts never look at a weight's shape, so the kernel is asked which shapes it needs.
@@ -136,10 +188,7 @@ class PatternSearch:
 
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
         theirs = self._trials.run(other, point)
-        if theirs.obstacle or any(
-            each.code in ("raised", *HALTING) and each.severity == "error"
-            for each in theirs.findings.values()
-        ):
+        if theirs.obstacle or self._fails(other, ("raised", *HALTING)):
             return False  # the kernel stops before it shows what it reads
         ours = self._trials.run(family, point)
         overreads = any(finding.code == "past_end" for finding in ours.findings.values())
@@ -160,9 +209,7 @@ class PatternSearch:
         ):
             return family
         whole = [i for i, shape in enumerate(shapes) if shape == axes]
-        flat = self._family(
-            patterns.unbounded(family.pattern.with_shape(whole, ("n",)).slots, is_guess=True), family.dtypes
-        )
+        flat = self._family(patterns.unbounded(family.pattern.with_shape(whole, ("n",)).slots), family.dtypes)
         for rows, cols in (point, (3, 1001), (4000, 96)):
             a, b = family.tiling((rows, cols)), flat.tiling((rows * cols,))
             if (a and a.launch_figures()) != (b and b.launch_figures()):

@@ -43,4 +43,6 @@ class Family:
 
     def cost(self, point: Point) -> int:
         """Roughly how long the kernel takes, in elements."""
-        return self.pattern.elements(point) + _ROW_ELEMENTS * math.prod(point[:-1])
+        answer = self.answers.get(point)
+        outputs = [spec.elements for spec in answer.outputs] if isinstance(answer, HostTiling) else []
+        return max([self.pattern.elements(point), *outputs]) + _ROW_ELEMENTS * math.prod(point[:-1])

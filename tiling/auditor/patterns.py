@@ -27,6 +27,8 @@ _AXES |= {4: ("n", "c", "h", "w"), 5: ("n", "c", "d", "h", "w")}
 # Round and unequal, so that most hosts accept them and no two shapes of a pattern look alike.
 _USUAL = {1: (4096,), 2: (16, 256), 3: (4, 16, 128), 4: (2, 16, 8, 64), 5: (2, 16, 4, 8, 32)}
 _MOST_GUESSES = 2000  # for each rank
+_PER_COLUMN = re.compile("gamma|beta|weight|bias|scale", re.IGNORECASE)
+_PER_ROW = re.compile("mean|rstd|variance", re.IGNORECASE)
 
 
 class Slot(NamedTuple):
@@ -41,7 +43,7 @@ class Slot(NamedTuple):
 class Pattern:
     slots: tuple[tuple[Slot, ...], ...]  # for each input parameter
     bounds: Mapping[str, tuple[int, int]]  # the least and most of each name
-    is_guess: bool = False
+    doubt: str | None = None  # why the operator may not be meant for these inputs
 
     def __str__(self) -> str:
         shapes = ([f"[{', '.join(map(str, slot.shape))}]" for slot in group] for group in self.slots)
@@ -114,7 +116,7 @@ def _constant(size: Size) -> int:
 def given_pattern(inputs: object, definition: Definition) -> Pattern:
     groups = calls.grouped(inputs, definition.inputs, "inputs")
     slots = tuple(tuple(_slot(value, f"inputs[{i}]") for value in group) for i, group in enumerate(groups))
-    return unbounded(slots, is_guess=False)
+    return unbounded(slots)
 
 
 def bounded(patterns: Sequence[Pattern], dims: object) -> list[Pattern]:
@@ -128,12 +130,12 @@ def bounded(patterns: Sequence[Pattern], dims: object) -> list[Pattern]:
     return [replace(each, bounds={name: bounds[name] for name in each.bounds}) for each in patterns]
 
 
-def unbounded(slots: tuple[tuple[Slot, ...], ...], is_guess: bool) -> Pattern:
+def unbounded(slots: tuple[tuple[Slot, ...], ...]) -> Pattern:
     every = [slot for group in slots for slot in group]
     sizes = [size for slot in every for size in slot.shape]
     values = [value for slot in every if isinstance(slot.values, tuple) for value in slot.values]
     names = (name for name in (*sizes, *values) if isinstance(name, str))
-    return Pattern(slots, dict.fromkeys(names, (0, limits.ELEMENTS)), is_guess)
+    return Pattern(slots, dict.fromkeys(names, (0, limits.ELEMENTS)))
 
 
 def _slot(value: object, argument: str) -> Slot:
@@ -200,7 +202,18 @@ def guesses(definition: Definition, rank: int, with_optional: bool) -> Iterator[
         if {*others} <= {*pick}
     )
     for pick in itertools.islice(picks, _MOST_GUESSES):
-        yield unbounded(tuple(each[k] for each, k in zip(choices, pick, strict=True)), is_guess=True)
+        yield unbounded(tuple(each[k] for each, k in zip(choices, pick, strict=True)))
+
+
+def surprises(definition: Definition, pattern: Pattern) -> int:
+    """How many inputs do not have the shape that their names suggest."""
+    axes, count = tuple(pattern.bounds), 0
+    for parameter, group in zip(definition.inputs[1:], pattern.slots[1:], strict=True):
+        if group and _PER_COLUMN.search(parameter.name):
+            count += group[0].shape not in (axes[-1:], axes[1:2])
+        elif group and _PER_ROW.search(parameter.name):
+            count += group[0].shape not in (axes[:-1], (*axes[:-1], 1), axes[1:2])
+    return count
 
 
 def _choices(parameter: Parameter, axes: tuple[Size, ...], with_optional: bool) -> list[tuple[Slot, ...]]:

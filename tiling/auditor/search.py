@@ -38,17 +38,13 @@ class Search:
     def __init__(
         self, trials: Trials, platform: Platform, seed: int, progress: Callable[[int], None]
     ) -> None:
-        self._trials, self._platform, self._rng, self._progress = (
-            trials,
-            platform,
-            random.Random(seed),
-            progress,
-        )
+        self._trials, self._platform, self._progress = trials, platform, progress
+        self._rng = random.Random(seed)
         self._usual: dict[Family, Point] = {}
         self._surveys: dict[Family, Survey] = {}
         self._given_up: set[Family] = set()
         self._huge_obstacles = 0
-        self._doubtful: set[Hashable] = set()
+        self._doubtful: dict[Hashable, set[Family]] = {}
         self.faults: dict[Hashable, Fault] = {}
         self.unchecked: list[str] = []
 
@@ -122,10 +118,12 @@ class Search:
 
     def _is_doubtful(self, cause: Hashable, fault: Fault) -> bool:
         """Whether our guess at the operator's use may be the cause, and not the operator."""
-        if cause not in self._doubtful and (reason := self._doubt(cause, fault)):
-            self._doubtful.add(cause)
-            self.unchecked.append(f"{fault.finding.code} ({fault.finding.message.splitlines()[0]}), {reason}")
-        return cause in self._doubtful
+        families, finding = self._doubtful.setdefault(cause, set()), fault.finding
+        if fault.family not in families and (reason := self._doubt(cause, fault)):
+            if not families:
+                self.unchecked.append(f"{finding.code} ({finding.message.splitlines()[0]}), {reason}")
+            families.add(fault.family)
+        return fault.family in families
 
     def _doubt(self, cause: Hashable, fault: Fault) -> str | None:
         family, point, code = fault.family, fault.point, fault.finding.code

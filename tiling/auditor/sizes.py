@@ -35,9 +35,8 @@ class Survey:
         self._itemsize = family.dtypes[0].itemsize if family.dtypes else 1
         self._largest = LARGEST_TENSOR_BYTES // max((each.itemsize for each in family.dtypes[:1]), default=1)
         self._rows: dict[Point, list[int]] = {}
-        self._edges: list[
-            Point
-        ] = []  # where the key or the acceptance changes, and the first few of the rest
+        # Where the key or the acceptance changes, and the first few of the other changes.
+        self._edges: list[Point] = []
         self._changes: list[Point] = []
         self.units = [self._unit(axis) for axis in range(len(usual))]
         self._scan()

@@ -1,7 +1,7 @@
 """Runs single cases for an audit: keeps its time, and says which of a run's findings count."""
 
 import time
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
 from tiling.auditor import values
@@ -27,7 +27,6 @@ _LEAVE_VALUES = ("race", "state", "aliasing", "block_dim")
 # A core stops at these, so what it then leaves unwritten is a consequence.
 HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
 _SKIPPED = "CANN's aclnn interface skips a call whose outputs are all empty"
-_GUESSED = "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
 
 
 @dataclass
@@ -47,12 +46,22 @@ def cause_of(finding: Finding) -> Hashable:
     return finding.code, finding.severity, finding.file, finding.line
 
 
-def _as_warnings(findings: list[Finding], reason: str) -> list[Finding]:
+def as_warning(finding: Finding, reason: str | None) -> Finding:
+    if reason is None or finding.severity != "error":
+        return finding
+    return replace(finding, severity="warning", message=f"{finding.message}\n{reason}")
+
+
+def _causes(findings: Sequence[Finding]) -> list[Finding]:
+    """Without those that only follow from another."""
+    errors = [each for each in findings if each.severity == "error"]
+    halted = any(each.code in HALTING for each in errors)
+    overflows = {(each.file, each.line) for each in errors if each.code == "tile_overflow"}
     return [
-        replace(each, severity="warning", message=f"{each.message}\n{reason}")
-        if each.severity == "error"
-        else each
+        each
         for each in findings
+        if not (halted and each.code in ("gap", "uninitialized"))
+        and not (each.code == "aliasing" and (each.file, each.line) in overflows)
     ]
 
 
@@ -62,7 +71,7 @@ class Trials:
     ) -> None:
         self._operator, self._reference, self._auto_sync, self._seed = operator, reference, auto_sync, seed
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
-        self._slowest_rate: float | None = None
+        self._slowest_rate, self._largest_cost = 0.0, 0  # of the runs that have finished
         self.done: dict[tuple[Family, Point, Filling], Trial] = {}
         self.last_run: Simulation | None = None
         self.not_comparable: str | None = None
@@ -113,8 +122,9 @@ class Trials:
             started = time.monotonic()
             self.last_run = self._operator.kernel.launch(tiling, given, self._auto_sync, limit)
             if has_data:
-                self._slowest_rate = max(self._slowest_rate or 0, (time.monotonic() - started) / cost)
-            found, trial = list(self.last_run.findings), Trial()
+                self._slowest_rate = max(self._slowest_rate, (time.monotonic() - started) / cost)
+                self._largest_cost = max(self._largest_cost, cost)
+            found, trial = _causes(self.last_run.findings), Trial()
         except KernelStopped as stop:
             if stop.argument == "time_limit" and not is_ample:
                 return Trial(obstacle=TilingError("seconds", "the kernel ran out of time"))
@@ -125,8 +135,6 @@ class Trials:
         self.launches += 1
         if all(finding.code != "tiling_key" for finding in found):
             self.keys.add(tiling.tiling_key)
-        if any(finding.code in HALTING and finding.severity == "error" for finding in found):
-            found = [finding for finding in found if finding.code not in ("gap", "uninitialized")]
         sound = all(finding.severity != "error" or finding.code in _LEAVE_VALUES for finding in found)
         comparable = sound and has_data and all(point) and self._reference.name is not None
         trial.comparison_skipped = comparable and not compare
@@ -137,9 +145,7 @@ class Trials:
             except NotComparable as reason:
                 self.not_comparable = self.not_comparable or str(reason)
         if empty and not definition.launches_empty:
-            found = _as_warnings(found, _SKIPPED)
-        if family.pattern.is_guess and family.pattern.has_values:
-            found = _as_warnings(found, _GUESSED)
+            found = [as_warning(finding, _SKIPPED) for finding in found]
         for finding in found:
             trial.findings.setdefault(cause_of(finding), finding)
         return trial
@@ -148,8 +154,10 @@ class Trials:
         """The limit, and whether it is so ample that only an endless loop reaches it."""
         if not has_data:
             return min(max(self._seconds / 5, _ADDRESSES_LIMIT), max(self.time_left, 1.0)), False
-        if self._slowest_rate is None:
+        if not self._largest_cost:
             return _LONGEST_LIMIT / 4 * cost / _FIXED_COST, True
-        ample = max(_HANG_FACTOR * self._slowest_rate * cost, _SHORTEST_LIMIT)
+        # Beyond the sizes that have run, the work may well grow with the square.
+        expected = self._slowest_rate * cost * max(cost / self._largest_cost, 1)
+        ample = max(_HANG_FACTOR * expected, _SHORTEST_LIMIT)
         limit = min(ample, max(min(_LONGEST_LIMIT, self.time_left), _SHORTEST_LIMIT))
         return limit, limit == ample

@@ -33,6 +33,18 @@ def has_controls(call: Call) -> bool:
     return any(_is_control(tensor, i) for i, group in enumerate(call.inputs) for tensor in group)
 
 
+def has_indices(definition: Definition, call: Call) -> bool:
+    return any(group and _is_index(definition, call, i) for i, group in enumerate(call.inputs))
+
+
+def _is_index(definition: Definition, call: Call, position: int) -> bool:
+    """Whether an input seems to hold positions or counts, and not data."""
+    dtypes, name = call.signature.dtypes, definition.inputs[position].name
+    return dtypes[position] in (INT32, INT64) and (
+        dtypes[position] != dtypes[0] or bool(_INDEX_NAME.search(name))
+    )
+
+
 def _is_control(tensor: Tensor, position: int) -> bool:
     """Whether an input may steer the kernel, and so has a valid range: an integer or a scalar."""
     is_scalar = position > 0 and tensor.spec.elements == 1
@@ -44,7 +56,7 @@ def input_arrays(definition: Definition, call: Call, seed: int, filling: Filling
     sample = data.sampler(seed)
 
     def array(tensor: Tensor, position: int) -> Array:
-        spec, name = tensor.spec, definition.inputs[position].name
+        spec = tensor.spec
         dtype, shape = numpy_dtype(spec.dtype), array_shape(spec)
         if tensor.values is not None:
             return np.frombuffer(tensor.values, dtype).reshape(shape)
@@ -52,9 +64,7 @@ def input_arrays(definition: Definition, call: Call, seed: int, filling: Filling
             return np.arange(math.prod(shape)).astype(dtype).reshape(shape)
         if filling != "usual" and _is_control(tensor, position):
             return np.full(shape, filling, dtype)
-        if spec.dtype in (INT32, INT64) and (
-            spec.dtype != call.signature.dtypes[0] or _INDEX_NAME.search(name)
-        ):
+        if _is_index(definition, call, position):
             return np.zeros(shape, dtype)
         values: Array = sample(spec)
         # A zero could be a divisor.
