@@ -159,7 +159,7 @@ class PatternSearch:
         """Many hosts never look at a weight's shape, so the kernel is asked which shapes it needs.
 
         An input gets a smaller shape if the tiling stays the same and the kernel stays within it. Weights
-        along the last axis that change the tiling, and run without fault, are a second pattern.
+        along the last axis that change the tiling are a second pattern, if they run or are named as weights.
         """
         point = usual_point(family)
         if point is None or not (tiling := family.tiling(point)):
@@ -178,12 +178,16 @@ class PatternSearch:
                     break
         for start in range(1, len(alike) * (len(axes) > 1)):
             weighted = self._family(family.pattern.with_shape(alike[start:], axes[-1:]), family.dtypes)
-            if weighted.tiling(point) not in (None, tiling) and self._no_worse(weighted, family, point):
-                codes = {finding.code for finding in self._trials.run(family, point).findings.values()}
-                flat = self._flattened(family, point)
-                if "mismatch" in codes:
+            surprises = [
+                patterns.surprises(self._host.definition, each.pattern) for each in (weighted, family)
+            ]
+            if weighted.tiling(point) not in (None, tiling) and (
+                surprises[0] < surprises[1] or self._no_worse(weighted, family, point)
+            ):
+                if self._fails(family, ["mismatch"]):
                     return [weighted]
-                return [weighted, family] if flat is family else [flat, weighted]
+                flat = self._flattened(family, point)
+                return [weighted, flat] if flat is family or surprises[0] < surprises[1] else [flat, weighted]
         return [self._flattened(family, point)]
 
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
@@ -192,9 +196,9 @@ class PatternSearch:
             return False  # the kernel stops before it shows what it reads
         ours = self._trials.run(family, point)
         overreads = any(finding.code == "past_end" for finding in ours.findings.values())
+        errors = {cause for cause, finding in ours.findings.items() if finding.severity == "error"}
         return (
-            not (ours.obstacle or overreads)
-            and {*ours.findings} <= {*theirs.findings}
+            not (ours.obstacle or overreads or errors - {*theirs.findings})
             and ours.compared >= theirs.compared
         )
 

@@ -24,6 +24,8 @@ from tiling.simulator import CompiledKernel, InOut, Output, Simulation, Workspac
 # For each output whose shape the kernel computes, it reports a rank and up to eight sizes.
 _SHAPE_WORDS = 9
 _LIBRARY_STRUCTS = ("SoftMaxTiling",)  # which kernel_operator.h declares
+# Under these macros, kernels have other entries for their unit tests, and even leave out SyncAll.
+_FOR_THE_DEVICE = "#undef __CCE_KT_TEST__\n#undef ASCENDC_CPU_DEBUG\n"
 
 # The arrays of each input parameter. Specs in their place run the kernel on addresses alone.
 Values = Sequence[Sequence[Array | TensorSpec]]
@@ -100,7 +102,7 @@ class Kernel:
             ):
                 name = each.name.upper()
                 macros |= {f"DTYPE_{name}": str(dtype), f"FORMAT_{name}": f"FORMAT_{layout}"}
-            options = {**macros, **self._defines}, self._includes, prelude
+            options = {**macros, **self._defines}, self._includes, _FOR_THE_DEVICE + prelude
             try:
                 kernel = CompiledKernel(self.source, self._platform, None, *options)
             except TilingError as error:

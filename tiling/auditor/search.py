@@ -10,7 +10,7 @@ from tiling.auditor import values
 from tiling.auditor.families import Family
 from tiling.auditor.patterns import Point
 from tiling.auditor.report import case_text
-from tiling.auditor.shrinking import shrink
+from tiling.auditor.shrinking import along_one_axis, shrink
 from tiling.auditor.sizes import Survey
 from tiling.auditor.trials import DATA_BYTES, Trial, Trials
 from tiling.core.findings import Finding, plural
@@ -158,6 +158,9 @@ class Search:
 
         least = survey.least()
         point = shrink(fault.point, least, survey.units, fails)
+        others = (family.pattern.clipped(each) for each in along_one_axis(point, least, survey.units))
+        if found := next((each for each in others if each != point and fails(each)), None):
+            point = min(point, shrink(found, least, survey.units, fails), key=family.pattern.elements)
         # Bisection stops at the first smaller case that passes, so the planned cases are tried as well.
         elements, tiling = family.pattern.elements, family.tiling(point)
         smaller = {each for tier in survey.tiers for each in tier if elements(each) < elements(point)}

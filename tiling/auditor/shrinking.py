@@ -1,5 +1,6 @@
 """Makes a failing case smaller."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from tiling.auditor.patterns import Point
@@ -17,6 +18,15 @@ def shrink(point: Point, least: Point, units: Sequence[int], fails: Callable[[Po
                 point = _lowered(point, axis, least[axis], step, fails)
         if point == before:
             return point
+
+
+def along_one_axis(point: Point, least: Point, units: Sequence[int]) -> list[Point]:
+    """As many elements or fewer, with every size but one at its least. Shrinking can go on from there."""
+    total, base = math.prod(point), math.prod(least)
+    return [
+        (*least[:axis], max(total * least[axis] // base // unit * unit, least[axis]), *least[axis + 1 :])
+        for axis, unit in enumerate(units)
+    ]
 
 
 def _lowered(point: Point, axis: int, least: int, step: int, fails: Callable[[Point], bool]) -> Point:

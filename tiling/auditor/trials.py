@@ -1,5 +1,6 @@
 """Runs single cases for an audit: keeps its time, and says which of a run's findings count."""
 
+import re
 import time
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,6 +28,9 @@ _LEAVE_VALUES = ("race", "state", "aliasing", "block_dim")
 # A core stops at these, so what it then leaves unwritten is a consequence.
 HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
 _SKIPPED = "CANN's aclnn interface skips a call whose outputs are all empty"
+_REJECTED = "the kernel rejects these inputs itself, though its host accepts them"
+_UNUSED = "an output may be left unused when an optional input is absent"
+_IDLE = "has long left GM alone"  # in the engine's message for a kernel that it has stopped
 
 
 @dataclass
@@ -50,6 +54,10 @@ def as_warning(finding: Finding, reason: str | None) -> Finding:
     if reason is None or finding.severity != "error":
         return finding
     return replace(finding, severity="warning", message=f"{finding.message}\n{reason}")
+
+
+def _is_whole_gap(finding: Finding) -> bool:
+    return finding.code == "gap" and bool(re.match(r"([\d,]+) of \1 ", finding.message))
 
 
 def _causes(findings: Sequence[Finding]) -> list[Finding]:
@@ -111,32 +119,24 @@ class Trials:
         has_data = family.nbytes(point) <= DATA_BYTES
         arrays = values.input_arrays(definition, call, self._seed, filling) if has_data else []
         given: Values = arrays if has_data else [[tensor.spec for tensor in group] for group in call.inputs]
-        cost = family.cost(point) + _FIXED_COST
-        limit, is_ample = self._time_limit(cost, has_data)
         try:
-            started = time.monotonic()
-            try:
-                self._operator.kernel.build(tiling)
-            finally:
-                self._deadline += time.monotonic() - started
-            started = time.monotonic()
-            self.last_run = self._operator.kernel.launch(tiling, given, self._auto_sync, limit)
-            if has_data:
-                self._slowest_rate = max(self._slowest_rate, (time.monotonic() - started) / cost)
-                self._largest_cost = max(self._largest_cost, cost)
+            self._build(tiling)
+            self.last_run = self._timed(tiling, given, family.cost(point) + _FIXED_COST, has_data)
             found, trial = _causes(self.last_run.findings), Trial()
         except KernelStopped as stop:
-            if stop.argument == "time_limit" and not is_ample:
-                return Trial(obstacle=TilingError("seconds", "the kernel ran out of time"))
-            found, trial = [stop.finding], Trial(timed_out=stop.argument == "time_limit")
+            reason = _REJECTED if re.match("an assert fails|the kernel calls Trap", stop.reason) else None
+            found, trial = [as_warning(stop.finding, reason)], Trial(timed_out=stop.argument == "time_limit")
+            self.last_run = None
         except TilingError as error:
             return Trial(obstacle=error)
 
         self.launches += 1
         if all(finding.code != "tiling_key" for finding in found):
             self.keys.add(tiling.tiling_key)
+        if len(tiling.outputs) > len(unused := list(filter(_is_whole_gap, found))) and not all(call.inputs):
+            found = [as_warning(finding, _UNUSED if finding in unused else None) for finding in found]
         sound = all(finding.severity != "error" or finding.code in _LEAVE_VALUES for finding in found)
-        comparable = sound and has_data and all(point) and self._reference.name is not None
+        comparable = sound and has_data and all(point) and bool(self._reference.name and self.last_run)
         trial.comparison_skipped = comparable and not compare
         if comparable and compare and self.last_run:
             try:
@@ -150,14 +150,38 @@ class Trials:
             trial.findings.setdefault(cause_of(finding), finding)
         return trial
 
-    def _time_limit(self, cost: int, has_data: bool) -> tuple[float, bool]:
-        """The limit, and whether it is so ample that only an endless loop reaches it."""
+    def _build(self, tiling: HostTiling) -> None:
+        started = time.monotonic()
+        try:
+            self._operator.kernel.build(tiling)
+        finally:
+            self._deadline += time.monotonic() - started
+
+    def _timed(self, tiling: HostTiling, given: Values, cost: int, has_data: bool) -> Simulation:
+        """A kernel counts as stuck only if it has stopped touching GM, or is far slower than it has been."""
+        for limit, is_ample in self._time_limits(cost, has_data):
+            started = time.monotonic()
+            try:
+                run = self._operator.kernel.launch(tiling, given, self._auto_sync, limit)
+            except KernelStopped as stop:
+                if stop.argument != "time_limit" or is_ample or (has_data and _IDLE in stop.reason):
+                    raise
+                continue
+            if has_data:
+                self._slowest_rate = max(self._slowest_rate, (time.monotonic() - started) / cost)
+                self._largest_cost = max(self._largest_cost, cost)
+            return run
+        raise TilingError("seconds", "the kernel ran out of time")
+
+    def _time_limits(self, cost: int, has_data: bool) -> list[tuple[float, bool]]:
+        """Those to try, and whether each is so ample that only an endless loop reaches it."""
         if not has_data:
-            return min(max(self._seconds / 5, _ADDRESSES_LIMIT), max(self.time_left, 1.0)), False
+            return [(min(max(self._seconds / 5, _ADDRESSES_LIMIT), max(self.time_left, 1.0)), False)]
         if not self._largest_cost:
-            return _LONGEST_LIMIT / 4 * cost / _FIXED_COST, True
+            return [(_LONGEST_LIMIT / 4 * cost / _FIXED_COST, True)]
+        expected = self._slowest_rate * cost
         # Beyond the sizes that have run, the work may well grow with the square.
-        expected = self._slowest_rate * cost * max(cost / self._largest_cost, 1)
-        ample = max(_HANG_FACTOR * expected, _SHORTEST_LIMIT)
-        limit = min(ample, max(min(_LONGEST_LIMIT, self.time_left), _SHORTEST_LIMIT))
-        return limit, limit == ample
+        ample = max(_HANG_FACTOR * expected * max(cost / self._largest_cost, 1), _SHORTEST_LIMIT)
+        longest = min(ample, max(min(_LONGEST_LIMIT, self.time_left), _SHORTEST_LIMIT))
+        first = max(2 * expected, _SHORTEST_LIMIT)
+        return [(first, False)] * (2 * first < longest) + [(longest, longest == ample)]

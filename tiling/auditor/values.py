@@ -88,10 +88,10 @@ class Reference:
         if callable(given):
             self.name = getattr(given, "__name__", "the function")
         elif isinstance(given, str):
-            self._request, self.name = (
-                self._ours(given) or ("fused", {"expr": self._positional(given)}),
-                given,
-            )
+            expression = self._positional(given)
+            if expression == given and re.fullmatch(r"(?!x\d+$)\w+", given):
+                _check_name(given)
+            self._request, self.name = self._ours(given) or ("fused", {"expr": expression}), given
         elif given is not None:
             accepted = "the name of an operator, an expression or a function"
             raise TilingError("reference", f"must be {accepted}, not {show(given)}")
@@ -178,6 +178,13 @@ class Reference:
             name: f"({value!r})" for name, value in self._attrs.items() if isinstance(value, int | float)
         }
         return re.sub(r"\b[^\W\d]\w*\b(?!\s*\()", lambda match: names.get(match[0], match[0]), expression)
+
+
+def _check_name(name: str) -> None:
+    try:
+        ops.get(name)
+    except TilingError as error:
+        raise TilingError("reference", error.reason) from None
 
 
 def _wrong(wanted: Array, actual: Array, samples: Sequence[Any]) -> Array:

@@ -147,7 +147,7 @@ class Source:
 
     def _default_struct(self, unit: _Unit, binding: Binding, folder: Path) -> tuple[str, list[Finding]]:
         """What declares the struct that the vendor's build would generate, and a warning if it is a guess."""
-        if self._struct or self._prelude:
+        if self._struct or "standin_tiling_type" in self._prelude:
             return structs.declarations([self._struct] if self._struct else [], unit.code), []
         needed = structs.needs_default(unit.code)
         if not needed and "tiling_at<" not in unit.code and "tilingdata_base.h" not in "".join(unit.files):

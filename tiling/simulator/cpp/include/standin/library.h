@@ -12,7 +12,7 @@ namespace AscendC {
 
 // Each function may be given a temporary, and a count. `whole` is the count where it is given none.
 #define STANDIN_LIBRARY(Name, whole, operands, ...)                                                     \
-    template <class T, class... None, std::enable_if_t<sizeof...(None) == 0, int> = 0>                  \
+    template <class T, bool = false, class... None, std::enable_if_t<sizeof...(None) == 0, int> = 0>    \
     void Name(standin::Local<T> dst, __VA_ARGS__, uint32_t count, None...) {                            \
         standin::library(standin::caller(), #Name, dst.at, {STANDIN_LIST operands}, nullptr,            \
                          int32_t(count));                                                               \

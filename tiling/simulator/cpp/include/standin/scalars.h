@@ -1,7 +1,7 @@
 // The helpers of the scalar unit.
 #pragma once
 
-#include "params.h"
+#include "arithmetic.h"
 
 namespace standin {
 uint64_t cast(Type to, Type from, RoundMode, uint64_t bits);
@@ -76,6 +76,18 @@ struct NumericLimits {
     static constexpr T Infinity() { return Limits::infinity(); }
     static constexpr T NegativeInfinity() { return -Limits::infinity(); }
     static constexpr T QuietNaN() { return Limits::quiet_NaN(); }
+
+#define STANDIN_FILLING(Name)                                               \
+    static void Name(standin::Local<T> dst, uint32_t count, STANDIN_SITE) { \
+        Duplicate(dst, Name(), count, site);                                \
+    }
+    STANDIN_FILLING(Max)
+    STANDIN_FILLING(Lowest)
+    STANDIN_FILLING(Min)
+    STANDIN_FILLING(Infinity)
+    STANDIN_FILLING(NegativeInfinity)
+    STANDIN_FILLING(QuietNaN)
+#undef STANDIN_FILLING
 };
 
 }  // namespace AscendC

@@ -176,7 +176,9 @@ void broadcast(Site site, Ub dst, Ub src, int64_t rows, int64_t columns, bool al
     Region from = vector_region(src, (along_rows ? rows : columns) * size, false),
            to = vector_region(dst, count * size, true);
     if (from.start == NONE || to.start == NONE) return;
-    check_overlap(rule, from, to);
+    // A row that is repeated in place is never changed, and the vendor's RmsNorm counts on that.
+    if (along_rows || from.start != to.start) check_overlap(rule, from, to);
+    else doubt("aliasing", "overlap", {"the result starts at its source, which Broadcast does not allow"});
     for (int64_t i = 0; i < count; ++i)
         write(to, i * size, size, read(from, (along_rows ? i / columns : i % columns) * size, size));
     barrier(PIPE_V);
