@@ -12,7 +12,8 @@ from app.cli.main import app
 from tests.auditor.folders import CHIP, EXAMPLE, FLAT, ROWS, host, write
 from tests.compiler import needs_compiler, private_cache  # noqa: F401
 from tiling import TilingError
-from tiling.auditor.shrinking import shrink
+from tiling.auditor import trials
+from tiling.auditor.shrinking import along_one_axis, shrink
 
 pytestmark = needs_compiler
 
@@ -83,6 +84,7 @@ def test_cancellation_is_no_fault():
         ({"reference": lambda x: x}, "reference: .* raises TypeError"),
         ({"reference": lambda x, y, **_: x[:3]}, r"gives \[3\] for output 0"),
         ({"reference": 3}, "reference: must be"),
+        ({"reference": "softmx"}, "reference: .*did you mean softmax"),
         ({"seconds": 0}, "seconds: must be a positive"),
         ({"dims": {"m": (1, 2)}}, "dims: unknown key"),
         ({"auto_sync": "no"}, "auto_sync: must be"),
@@ -130,6 +132,61 @@ def test_an_operator_in_place_with_an_index(tmp_path):
     assert not tiling.audit(folder, inputs=[{"shape": [1]}, {"shape": [1], "values": [2]}]).ok
 
 
+@pytest.fixture(scope="module")
+def lenient(tmp_path_factory):
+    """A host that never checks its second input, which needs one element for each row."""
+    definition = """
+        Input("x").DataType({DT_FLOAT}); Input("mean").DataType({DT_FLOAT});
+        Input("extra").ParamType(OPTIONAL).DataType({DT_FLOAT});
+        Output("y").DataType({DT_FLOAT}); Output("spare").DataType({DT_FLOAT});
+        Attr("mode").AttrType(OPTIONAL).Int(0);
+        SetInferShape([](gert::InferShapeContext* c) -> graphStatus {
+            *c->GetOutputShape(0) = *c->GetInputShape(1), *c->GetOutputShape(1) = {1};
+            return 0;
+        });"""
+    body = """
+        int64_t rows = context->GetInputShape(0)->GetStorageShape()[0];
+        *context->GetTilingData<Data>() = {rows, *context->GetAttrs()->GetInt(0)};"""
+    struct = "struct Data { int64_t rows, mode; };"
+    kernel = """#include "kernel_operator.h"
+        STRUCT
+        extern "C" __global__ __aicore__ void probe(
+            GM_ADDR x, GM_ADDR mean, GM_ADDR extra, GM_ADDR y, GM_ADDR spare, GM_ADDR, GM_ADDR tiling) {
+        #ifndef __CCE_KT_TEST__
+            GET_TILING_DATA_WITH_STRUCT(Data, data, tiling);
+            for (int64_t row = 0; row < data.rows; ++row) ((float*)y)[row] = ((float*)mean)[row];
+            if (extra) *(float*)spare = 1;
+            ascendc_assert(data.mode != 1, "not this mode");
+            while (data.mode == 2 && data.rows > 16) {}
+        #endif
+        }""".replace("STRUCT", struct)
+    files = {"op_host/probe.cpp": host(definition, body, struct), "op_kernel/probe.cpp": kernel}
+    return write(tmp_path_factory.mktemp("lenient"), files)
+
+
+def test_shapes_that_only_the_host_accepts_are_no_fault(lenient):
+    report = tiling.audit(lenient, CHIP, seconds=1e-9)
+    assert report.ok
+    assert all(pattern.startswith("[rows, cols], [rows], ") for pattern in report.patterns)
+
+
+def test_what_may_be_meant_is_a_warning(lenient):
+    inputs = [{"shape": [3, 8]}, {"shape": [3]}]
+    for mode, code, reason in ((0, "gap", "optional input is absent"), (1, "raised", "rejects these inputs")):
+        (finding,) = tiling.audit(lenient, CHIP, inputs, attrs={"mode": mode}).findings
+        assert (finding.code, finding.severity) == (code, "warning")
+        assert reason in finding.message
+
+
+def test_a_kernel_that_spins_is_told_from_a_slow_one(lenient, monkeypatch):
+    monkeypatch.setattr(trials, "_SHORTEST_LIMIT", 0.1)
+    monkeypatch.setattr(trials, "_HANG_FACTOR", 10**6)  # so that its slowness alone proves nothing
+    inputs = [{"shape": ["rows", 8]}, {"shape": ["rows"]}, {"shape": [1]}]
+    report = tiling.audit(lenient, CHIP, inputs, {"rows": (16, 17)}, {"mode": 2}, seconds=600)
+    (finding,) = report.findings
+    assert (finding.code, finding.severity, finding.inputs[1]["shape"]) == ("raised", "error", [17])
+
+
 def test_several_folders(tmp_path):
     options = ("--input", "1025:f32", "--input", "1025:f32", "--chip-cores", 4, "--ub-bytes", 12288)
     result = command(FLAT, EXAMPLE, tmp_path, *options)
@@ -147,3 +204,7 @@ def test_shrinking_keeps_a_remainder():
         return point[0] > 48 and point[1] >= 700 and point[1] % 16 == 5
 
     assert shrink((4001, 90005), (1, 1), (1, 1), fails) == (49, 709)
+
+
+def test_elements_move_to_one_axis():
+    assert along_one_axis((10, 48), (1, 16), (1, 16)) == [(30, 16), (1, 480)]

@@ -46,6 +46,8 @@ def test_run():
     assert result.compared
     np.testing.assert_array_equal(result.outputs[0], 3 * x + y)
     assert not operator.run([x, y], expected=[3 * x + y]).ok
+    on_addresses = operator.run([tiling.TensorSpec((3000,), "float32")] * 2)
+    assert (on_addresses.outputs, on_addresses.estimate.time_us) == ([], result.estimate.time_us)
 
 
 @pytest.mark.parametrize(
@@ -132,11 +134,47 @@ def test_a_repository_gives_common_headers_dependencies_and_settings(tmp_path):
     assert (older.tile([f32(1)]).block_dim, older.auto_sync) == (22, False)
 
 
+def test_the_scratch_and_tiling_of_high_level_functions(tmp_path):
+    """The figures follow by hand from the vendor's formulas."""
+    before = """#include "tiling/tiling_api.h"
+        namespace optiling {
+        BEGIN_TILING_DATA_DEF(Sizes)
+        TILING_DATA_FIELD_DEF_ARR(uint32_t, 7, bytes);
+        TILING_DATA_FIELD_DEF_STRUCT(SoftMaxTiling, softmax);
+        END_TILING_DATA_DEF;
+        REGISTER_TILING_DATA_CLASS(Probe, Sizes)
+        }"""
+    body = """
+        using namespace AscendC;
+        optiling::Sizes sizes;
+        uint32_t* b = sizes.get_bytes();
+        ge::Shape shape({20, 100});
+        GetAtanMaxMinTmpSize(shape, 2, false, b[0], b[1]);
+        GetReduceSumMaxMinTmpSize(shape, ge::DT_FLOAT, ReducePattern::AR, true, false, b[2], b[3]);
+        platform_ascendc::PlatformAscendC chip(context->GetPlatformInfo());
+        GetBroadCastMaxMinTmpSize(chip, ge::Shape({20, 1}), shape, 4, false, b[4], b[5]);
+        SoftMaxTilingFunc(shape, 4, b[6] = 11 * GetSoftMaxMinTmpSize(shape, 4, false), sizes.softmax);
+        auto* raw = context->GetRawTilingData();
+        sizes.SaveToBuffer(raw->GetData(), raw->GetCapacity()), raw->SetDataSize(sizes.GetDataSize());"""
+    kernel = """#include "kernel_operator.h"
+        extern "C" __global__ __aicore__ void probe(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling) {
+            GET_TILING_DATA(data, tiling);
+            const SoftMaxTiling& softmax = data.softmax;
+            *(float*)y = softmax.tailM;
+        }"""
+    files = {"op_host/probe.cpp": host(UNARY, body, before), "op_kernel/probe.cpp": kernel}
+    operator = tiling.load_operator(write(tmp_path, files))
+    fields = operator.tile([f32(1)]).fields
+    assert fields["bytes"] == [48000, 3072, 5120, 5120, 9088, 3584, 7568]
+    assert [fields["softmax"][name] for name in ("srcK", "splitM", "rangeM")] == [100, 8, 2]
+    assert operator.run([np.float32([0])]).outputs[0] == 4
+
+
 def test_an_edited_header_is_built_again(tmp_path):
-    source = host(UNARY, "context->SetBlockDim(CORES + MORE);", '#include "cores.h"')
+    source = host(UNARY, "context->SetBlockDim(CORES + T);", '#include "cores.h"')
     for cores in (3, 5):
         folder = write(tmp_path, {"op_host/probe.cpp": source, "extra/cores.h": f"#define CORES {cores}"})
-        operator = tiling.load_operator(folder, include_dirs=[folder / "extra"], defines={"MORE": 10})
+        operator = tiling.load_operator(folder, include_dirs=[folder / "extra"], defines={"T": 10})
         assert operator.tile([f32(1)]).block_dim == cores + 10
 
 

@@ -49,11 +49,11 @@ def build_host(
             _stand_in, ".server", [*_LANGUAGE, "-O0", "-rdynamic", "runtime/main.cpp", "-ldl"], "*/*"
         )
         header = _stand_in(".h.gch", [*_FLAGS, "-x", "c++-header", "standin_host.h"], "standin/*")
-        common = [
-            "-include",
-            str(header.with_suffix("")),
-            *(f"-D{name}={value}" for name, value in defines.items()),
-        ]
+        # The macros follow the precompiled header, which one with a name that it uses would rule out.
+        (work / "defines.h").write_text(
+            "".join(f"#undef {name}\n#define {name} {value}\n" for name, value in defines.items()), "utf-8"
+        )
+        common = ["-include", str(header.with_suffix("")), "-include", "defines.h"]
         jobs = [
             pool.submit(_compile, path, [*include_dirs, *owner.host_includes()], common, work)
             for owner, path in units

@@ -13,7 +13,7 @@ _DECLARED = {
     "platform/": "platform_ascendc platform_info platform_info_def platform_infos_def soc_spec",
     **dict.fromkeys(("opdev/", "aclnn/opdev/"), "platform"),
     "tiling/": "platform/platform_ascendc template_argument",
-    **dict.fromkeys(("log/", "op_common/log/"), "log error_code"),
+    **dict.fromkeys(("log/", "op_common/log/"), "error_code"),
     **dict.fromkeys(
         ("exe_graph/runtime/", "runtime/"),
         "continuous_vector extended_kernel_context infer_datatype_context infer_shape_context "
@@ -48,6 +48,7 @@ def write_forwarding_headers(folder: Path) -> None:
     for prefix in ("tiling/", "lib/", "adv_api/"):
         texts |= {prefix + name: '#include "optional/library.h"\n' for name in ("tiling_api", *parts)}
     texts["register/device_op_impl_registry"] = "#define DEVICE_IMPL_OP_OPTILING IMPL_OP_OPTILING\n"
+    texts |= dict.fromkeys(("log/log", "op_common/log/log"), '#include "optional/log_levels.h"\n')
     texts["graph/operator_reg"] = '#include "optional/prototypes.h"\n'
     for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

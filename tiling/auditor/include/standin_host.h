@@ -34,6 +34,7 @@
 #include "standin/template_keys.h"
 
 // Operators' sources rely on CANN's headers to bring these in.
+namespace AscendC {}
 using std::map;
 using std::string;
 using std::vector;

@@ -48,6 +48,11 @@ bool PlatFormInfos::GetPlatformResWithLock(const std::string& section, const std
     return GetPlatformRes(section, key, value);
 }
 
+uint32_t PlatformInfoManager::GetPlatformInfoWithOutSocVersion(PlatformInfo& info,
+                                                               OptionalInfo& options) const {
+    return info.str_info.short_soc_version = chip.family, options.soc_version = chip.name, 0;
+}
+
 }  // namespace fe
 
 namespace platform_ascendc {

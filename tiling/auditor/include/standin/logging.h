@@ -62,6 +62,7 @@ std::string GetOpInfo(const T&) {
 
 #define STANDIN_INVALID(what, op, ...) ::standin::log_invalid(__FILE__, __LINE__, what, __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_ARGUMENT_WITH_REASON(...) STANDIN_INVALID("argument", __VA_ARGS__)
+#define OP_LOGE_FOR_INVALID_CONFIG_WITH_REASON(...) STANDIN_INVALID("setting", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_DTYPE(...) STANDIN_INVALID("dtype", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_DTYPES_WITH_REASON(...) STANDIN_INVALID("dtypes", __VA_ARGS__)
 #define OP_LOGE_FOR_INVALID_DTYPE_WITH_REASON(...) STANDIN_INVALID("dtype", __VA_ARGS__)

@@ -31,6 +31,22 @@ struct PlatFormInfos {
     bool GetPlatformResWithLock(const std::string& section, const std::string& key, std::string& value) const;
 };
 
+// The graph's view of the chip, from which shape inference takes its name.
+struct PlatformInfo {
+    struct {
+        std::string short_soc_version;
+    } str_info;
+};
+
+struct OptionalInfo {
+    std::string soc_version;
+};
+
+struct PlatformInfoManager {
+    static PlatformInfoManager Instance() { return {}; }
+    uint32_t GetPlatformInfoWithOutSocVersion(PlatformInfo& info, OptionalInfo& options) const;
+};
+
 }  // namespace fe
 
 namespace platform_ascendc {

@@ -98,6 +98,8 @@ struct Core : Memory {
     Clock time, knows[PIPES];
     uint32_t issued_before[PIPES] =
         {};                  // the scalar unit's time when the last event that a pipe waited for was set
+    // The time of pipe V when the last load was issued, and when the last one that V has waited for was.
+    uint32_t vector_at_load = 0, vector_at_awaited_load = 0;
     bool has_raced = false;  // in the current instruction
     std::vector<int> places[PIPES];       // of each pipe's instructions
     std::vector<Event> flags[64][FLAGS];  // those that are set, oldest first
@@ -136,6 +138,7 @@ void charge(Count what, int64_t amount = 1) {
 // Puts the current instruction on a pipe.
 void enqueue(Pipe pipe) {
     core->time.at[pipe] += 1, core->has_raced = false;
+    if (pipe == MTE2) core->vector_at_load = core->time.at[V];
     if (launch.has_values || pipe == MTE2 || pipe == MTE3) core->places[pipe].push_back(core->place);
 }
 
@@ -249,6 +252,8 @@ void wait_event(Event& event) {
     if (!std::exchange(event.is_set, false)) return;
     Pipe waiter = pipe_of(int(event.kind) % 8);
     learn(waiter, event.progress);
+    if (waiter == V && event.progress.at[MTE2] == core->time.at[MTE2])
+        core->vector_at_awaited_load = core->vector_at_load;
     core->issued_before[waiter] = std::max(core->issued_before[waiter], event.issued);
 }
 

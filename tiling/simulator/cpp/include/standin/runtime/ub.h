@@ -95,9 +95,10 @@ private:
         // Under auto-sync the compiler makes the scalar unit wait, and all later calls with it.
         if (pipe_ == SCALAR && launch.auto_sync) return learn(SCALAR, set_event(other).progress);
         // The vendor's kernels count on any later event to cover a scalar store, and often on pipe V to keep
-        // two writes in order.
+        // two writes in order, or to finish a write while it waits for a later load.
+        bool is_settled = writes_ || (then <= core->vector_at_awaited_load && !launch.from_plan);
         bool is_likely_done =
-            other == SCALAR ? then <= core->issued_before[pipe_] : pipe_ == V && other == V && writes_;
+            other == SCALAR ? then <= core->issued_before[pipe_] : pipe_ == V && other == V && is_settled;
         if (!is_likely_done || other != V || !core->has_raced)
             race(buffer_.name, pipe_, writes_, other, wrote, then, !is_likely_done);
         core->has_raced = true;

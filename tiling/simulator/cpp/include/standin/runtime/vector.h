@@ -35,6 +35,11 @@ int64_t checked_count(const Rule& rule, int64_t count, int per_repeat) {
                   {"the count is ", count, count ? "" : ", which arch 3510 may not skip"});
     }
     if (int64_t rest = count % per_repeat; rest > 0 && rule.whole_repeats) {
+        // The pages ask for whole repeats on every chip, but the 950's code masks the last one.
+        if (launch.arch == 3510 && !launch.from_plan && among(rule.name, "Compare Compares")) {
+            warn("misaligned", "", {rule.name, " should get whole repeats of ", per_repeat, " elements"});
+            return count;
+        }
         fault("misaligned", "",
               {rule.name, " works in whole repeats of ", per_repeat, " elements, so it leaves out ", rest,
                " of ", count},
