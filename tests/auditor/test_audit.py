@@ -149,7 +149,7 @@ def lenient(tmp_path_factory):
         *context->GetTilingData<Data>() = {rows, *context->GetAttrs()->GetInt(0)};"""
     struct = "struct Data { int64_t rows, mode; };"
     kernel = """#include "kernel_operator.h"
-        STRUCT
+        DECLARATION
         extern "C" __global__ __aicore__ void probe(
             GM_ADDR x, GM_ADDR mean, GM_ADDR extra, GM_ADDR y, GM_ADDR spare, GM_ADDR, GM_ADDR tiling) {
         #ifndef __CCE_KT_TEST__
@@ -159,7 +159,7 @@ def lenient(tmp_path_factory):
             ascendc_assert(data.mode != 1, "not this mode");
             while (data.mode == 2 && data.rows > 16) {}
         #endif
-        }""".replace("STRUCT", struct)
+        }""".replace("DECLARATION", struct)
     files = {"op_host/probe.cpp": host(definition, body, struct), "op_kernel/probe.cpp": kernel}
     return write(tmp_path_factory.mktemp("lenient"), files)
 

@@ -66,7 +66,6 @@ def test_each_operator_of_a_project_has_its_kernel(tmp_path):
 
 
 def test_a_chip_in_a_comment_is_not_the_default(tmp_path):
-    files = {
-        "op_host/def.cpp": '// AddConfig("ascend910b");\n/* AddConfig("ascend950") */ AddConfig("ascend310p");'
-    }
+    source = '// AddConfig("ascend910b");\n/* AddConfig("ascend950") */ AddConfig("ascend310p");'
+    files = {"op_host/def.cpp": source}
     assert folder(tmp_path, **files).default_platform().family == "Ascend310P"
