@@ -181,6 +181,7 @@ def test_what_may_be_meant_is_a_warning(lenient):
 def test_a_kernel_that_spins_is_told_from_a_slow_one(lenient, monkeypatch):
     monkeypatch.setattr(trials, "_SHORTEST_LIMIT", 0.1)
     monkeypatch.setattr(trials, "_HANG_FACTOR", 10**6)  # so that its slowness alone proves nothing
+    monkeypatch.setattr(trials, "_LONGEST_LIMIT", 1)
     inputs = [{"shape": ["rows", 8]}, {"shape": ["rows"]}, {"shape": [1]}]
     report = tiling.audit(lenient, CHIP, inputs, {"rows": (16, 17)}, {"mode": 2}, seconds=600)
     (finding,) = report.findings

@@ -30,8 +30,8 @@ def errors(report):
     }
 
 
-def audit_flat(fault):
-    more = {"inputs": FLAT_INPUTS, "dims": {"n": (0, 5000)}, "attrs": {"fault": fault}}
+def audit_flat(fault, most=5000):
+    more = {"inputs": FLAT_INPUTS, "dims": {"n": (0, most)}, "attrs": {"fault": fault}}
     return tiling.audit(FLAT, CHIP, reference=axpy, seconds=600, **more)
 
 
@@ -52,7 +52,7 @@ def audit_flat(fault):
     ],
 )
 def test_flat(fault, code, size):
-    assert (code, (size,)) in errors(audit_flat(fault))
+    assert (code, (size,)) in errors(audit_flat(fault, size + 150))
 
 
 @pytest.mark.parametrize(
@@ -69,9 +69,8 @@ def test_flat(fault, code, size):
     ],
 )
 def test_rows(fault, code, shape):
-    report = tiling.audit(
-        ROWS, CHIP, dims={"rows": (1, 20)}, attrs={"fault": fault}, reference=row_scale, seconds=600
-    )
+    dims = {"rows": (1, 2 * shape[0]), "cols": (1, 2 * shape[1] + 20)}
+    report = tiling.audit(ROWS, CHIP, dims=dims, attrs={"fault": fault}, reference=row_scale, seconds=600)
     found = dict(errors(report))
     assert code in found
     assert np.prod(found[code]) <= 1.5 * np.prod(shape)

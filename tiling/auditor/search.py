@@ -138,7 +138,11 @@ class Search:
             return "since the folder does not infer every output's shape, so the input's was taken"
         if not values.has_controls(family.call(point)) or family.nbytes(point) > DATA_BYTES:
             return None
-        others = (self._trials.run(family, point, each, compare=False) for each in values.OTHER_FILLINGS)
+        # A kernel that hangs takes seconds for each.
+        fillings = values.OTHER_FILLINGS[
+            : 1 if self._trials.run(family, point, compare=False).timed_out else None
+        ]
+        others = (self._trials.run(family, point, each, compare=False) for each in fillings)
         if any(cause not in other.findings for other in others):
             return "since it depends on the values of an integer or scalar input; give that input as an array"
         return None

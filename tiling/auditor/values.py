@@ -20,7 +20,7 @@ from tiling.simulator import data
 
 Arrays = list[list[Array]]  # for each input parameter
 Filling = Literal["usual", "counting", 0, 1, 2]
-OTHER_FILLINGS: tuple[Filling, ...] = (0, 1, 2, "counting")
+OTHER_FILLINGS: tuple[Filling, ...] = (1, 0, 2, "counting")
 
 _INDEX_NAME = re.compile(r"ind[ei]|idx|(^|_)ids?($|_)|offset|target|label|argmax|seq|len|pos", re.IGNORECASE)
 _SUFFIX = re.compile(r"_?(custom|v\d+)$", re.IGNORECASE)
