@@ -49,6 +49,9 @@ def write_forwarding_headers(folder: Path) -> None:
         texts |= {prefix + name: '#include "optional/library.h"\n' for name in ("tiling_api", *parts)}
     texts["register/device_op_impl_registry"] = "#define DEVICE_IMPL_OP_OPTILING IMPL_OP_OPTILING\n"
     texts |= dict.fromkeys(("log/log", "op_common/log/log"), '#include "optional/log_levels.h"\n')
+    # Hosts that do not use ATVOSS include these for what they bring in.
+    for name in ("atvoss/broadcast/broadcast_tiling", "atvoss/elewise/elewise_tiling"):
+        texts |= dict.fromkeys((name, f"op_common/{name}"), '#include "optional/tiling_class.h"\n')
     texts["graph/operator_reg"] = '#include "optional/prototypes.h"\n'
     for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
