@@ -23,7 +23,9 @@ _UNKNOWN_NAME = re.compile(
     r"|no member named '(\w+)'"
 )
 _UNSERVED = {
-    r"atvoss/|\b(Elewise|Broadcast)(Base|CompileInfo)|\bEleBase": "is built on opbase's ATVOSS templates, whose kernels use the register API",
+    r"atvoss/|\b(Elewise|Broadcast)(Base|CompileInfo)|\bEleBase|ComputeParams": (
+        "is built on opbase's ATVOSS templates, whose kernels use the register API"
+    ),
     "matmul_tiling|TCubeTiling|MatmulApiTiling": "tiles for the cube unit",
 }
 
