@@ -175,6 +175,10 @@ def layers():
     return [
         *(plan(op, *((shape, "float16") for shape in each), **attrs) for op, (each, attrs) in shapes.items()),
         plan("rotary_embedding", ([2, 3, 5, 12], "float32"), *[([7, 6], "float32")] * 2, ([2, 5], "int64")),
+        *(
+            plan("rotary_embedding", ([2, 3, 5, 12], t), *[([2, 5, 6], t)] * 2, interleaved=1)
+            for t in ("bfloat16", "float32")
+        ),
         plan("softplus", (x, "float32"), beta=2, threshold=3),
         plan("expand", ([9, 1], "int64"), shape=[2, 9, 5]),
         plan("pow", (x, "float32"), (row, "float16")),

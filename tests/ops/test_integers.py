@@ -93,6 +93,18 @@ def test_an_int64_expression_with_constants_views_and_broadcasts(chip):
     np.testing.assert_array_equal(found, expected, strict=True)
 
 
+@pytest.mark.parametrize("chip", [TINY, "310B4", "ascend950"], ids=str)
+def test_a_column_of_int64_is_stored_between_other_elements(chip):
+    x = array([70, 6], "int64")
+    found = run(
+        "fused",
+        x,
+        platform=chip,
+        expr="pad(concat([x0[:, ::2], x0[:, :1] * 3], 1), pads=[0, 1, 0, 0], value=-2**40)",
+    )
+    np.testing.assert_array_equal(found, np.hstack([np.full((70, 1), -(2**40)), x[:, ::2], x[:, :1] * 3]))
+
+
 def test_signed_and_unsigned_bytes_meet_in_int16():
     a, b = values("int8"), values("uint8")[::-1].copy()
     np.testing.assert_array_equal(run("sub", a, b), a.astype(np.int16) - b, strict=True)

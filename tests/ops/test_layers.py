@@ -159,6 +159,17 @@ def test_expand_tile_and_pad(shape, dtype, data):
         assert (found.shape, found.dtype, found.tobytes()) == (expected.shape, x.dtype, expected.tobytes())
 
 
+@pytest.mark.parametrize("dtype", ["bfloat16", "int16", "float32"])
+def test_interleaving_keeps_every_bit_and_stores_whole_rows(dtype):
+    x = array([9, 70, 2], dtype)
+    plan = tiling.plan(
+        "fused", inputs=[x], attrs={"expr": "concat([x0[..., 1:], x0[..., :1]], -1)"}, platform=TINY
+    )
+    result = tiling.simulate(plan, [x])
+    assert (result.findings, result.outputs[0].tobytes()) == ([], x[..., ::-1].tobytes())
+    assert tiling.estimate(plan).work["bursts_out"] < 10
+
+
 def test_pad_around_many_axes():
     x = array([2, 3, 2, 3, 2], "float16")
     np.testing.assert_array_equal(run("pad", x, pads=[1] * 10)[0], np.pad(x, 1))

@@ -311,6 +311,6 @@ NORMS = (
         ),
         axis_attr("the axis of the channels", 1),
         inputs=(5, 5),
-        aliases=("BNInfer",),
+        aliases=("BNInfer", "BatchNorm", "BatchNormV3"),
     ),
 )

@@ -116,7 +116,7 @@ class Integers(Arithmetic):
         sign into the upper one, which is made up for beforehand.
         """
         high = self.binary("Sub", x.high, self.step("ShiftRight", INT32, x.low, 31))
-        scaled = (self.step("ShiftRight", INT32, high, 16), 2.0**48), (self._bottom(high), 2.0**32)
+        scaled = (self.step("ShiftRight", INT32, high, 16), 2.0**48), (self.bottom(high), 2.0**32)
         parts = [self.binary("Mul", self.convert(part, FLOAT32), scale) for part, scale in scaled]
         words = (self.convert(part, INT64).view(INT32) for part in (*parts, x.low))
         result = reduce(lambda a, b: self.step("Add", INT32, a, b, width=64), words).view(INT64)
@@ -126,7 +126,7 @@ class Integers(Arithmetic):
     def _unsigned_shift(self, x: Value, bits: int) -> Value:
         return self.step("ShiftRight", UINT32, x.view(UINT32), bits).view(INT32)
 
-    def _bottom(self, x: Value) -> Value:
+    def bottom(self, x: Value) -> Value:
         """The low 16 bits."""
         return self._unsigned_shift(self.step("ShiftLeft", UINT32, x.view(UINT32), 16), 16)
 
@@ -155,9 +155,9 @@ class Integers(Arithmetic):
         def top(x: Value) -> Value:
             return self._unsigned_shift(x, 16)
 
-        (a0, a1), (b0, b1) = ((self._bottom(x.low), top(x.low)) for x in (a, b))
+        (a0, a1), (b0, b1) = ((self.bottom(x.low), top(x.low)) for x in (a, b))
         first = self._added(times(a1, b0), top(times(a0, b0)))
-        second = self._added(times(a0, b1), self._bottom(first))
+        second = self._added(times(a0, b1), self.bottom(first))
         crossed = times(a.low, b.high), times(a.high, b.low)
         return Halves(times(a.low, b.low), self._added(top(first), top(second), times(a1, b1), *crossed))
 

@@ -125,6 +125,13 @@ class TileCode(Integers):
             raise NeedsOnePlane
         if x.width == 8:
             return self.spread(self.convert(self.convert(x, FLOAT16), INT16)).view(x.dtype)
+        if x.width == 64 and self.in_halves(INT64):
+            # Each half fills blocks, and the odd lanes take the upper one. `odd` has all bits set in those.
+            low, high = map(self.spread, self.halves(x.view(INT64)))
+            lane = self.record("CreateVecIndex", INT32, (0,), low.layout)
+            odd = self.step("ShiftRight", INT32, self.step("ShiftLeft", INT32, lane, 31), 31)
+            both = self.binary("Add", low, self.bitwise("And", odd, self.binary("Sub", high, low)))
+            return both.view(x.dtype)
         words, layout = _words(x), x.layout._replace(form="blocks")
         if self.has("Brcb", words.dtype):
 
@@ -166,6 +173,8 @@ class TileCode(Integers):
     def picked(self, x: Value, backwards: bool) -> Value:
         """From lanes that lie a step apart to the plain form. Gather is slow, and the last resort."""
         layout = Layout(x.layout.axes)
+        if x.layout.step == 2 and not backwards and (x.width < 64 or self.in_halves(INT64)):
+            return self._as_words(x, lambda w: self.record("GatherMask", w.dtype, (w,), layout, "counter"))
         inner = COLUMN if COLUMN in layout.axes else ROW
         itemsize, limits = max(x.dtype.itemsize, 2), self.tile.limits
         reached = gather_reach(self.k.platform.arch, itemsize) // (itemsize * x.layout.step)

@@ -22,6 +22,7 @@ from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Valu
 from tiling.kernel.program import Buffer, Ref
 from tiling.lower.code import NeedsOnePlane, TileCode
 from tiling.lower.lookups import Lookup
+from tiling.lower.pairs import paired, pairs_of
 from tiling.lower.queues import Need, Queue, Queues
 from tiling.lower.repeats import MAX_REPEATS, TRANSPOSED_SIDE
 from tiling.lower.scans import Scan
@@ -174,11 +175,17 @@ class Pass:
 
     def add_outputs(self, stores: Sequence[Store]) -> None:
         c = self.context
-        for store, value in zip(stores, self.values([store.formula for store in stores], True), strict=True):
-            self.store(
-                value,
-                access_of(c.outputs[store.view.tensor], store.view, store.sizes, c.loops, c.fields, c.tile),
+        values, pairs = self.values([store.formula for store in stores], True), pairs_of(self.code, stores)
+        for number, (_, view, sizes) in enumerate(stores):
+            if number in pairs.values():
+                continue
+            value, access = (
+                values[number],
+                access_of(c.outputs[view.tensor], view, sizes, c.loops, c.fields, c.tile),
             )
+            if number in pairs:
+                value, access = paired(self.code, value, values[pairs[number]], access)
+            self.store(value, access)
 
     def accumulate(self, reduction: Formula, value: Operand) -> None:
         """Reduces a tile, and joins that to the running result."""
