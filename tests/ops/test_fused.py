@@ -50,7 +50,7 @@ def test_forms(expr, function):
         ("__import__('os').system('true')", 1, "not allowed"),
         ("abs(x0) + (lambda: 1)()", 11, "not allowed"),
         ("abs(*x0)", 5, "not allowed"),
-        ("x0 ** x1", 1, "exponent of pow must be a constant"),
+        ("leaky_relu(x0, x1)", 1, "alpha of leaky_relu must be a constant"),
         ("1 + exp(x0, x1)", 5, "exp takes 1 operand, not 2"),
         ("x0 + 1 / 0", 6, "has no value"),
         ("x0 + 9 ** 9 ** 9", 6, "has no value"),
