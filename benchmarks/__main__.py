@@ -2,11 +2,12 @@
 
 import sys
 
-from benchmarks import engine, growth, kernels, service, vendor
+from benchmarks import engine, growth, hosts, kernels, service, vendor
 
 ROWS = [
     *engine.ROWS,
     *kernels.ROWS,
+    *hosts.ROWS,
     ("POST /v1/plan, rate over an echo route's", service.rate_ratio, ">=", 0.6),
     *growth.ROWS,
     *vendor.ROWS,

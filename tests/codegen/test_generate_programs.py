@@ -22,6 +22,7 @@ from tiling.kernel.builder import Builder
 from tiling.kernel.expr import CORE, CORES, field, maximum, select
 from tiling.kernel.instructions import CASTS, COMPARE_MODES, INSTRUCTIONS
 from tiling.kernel.program import Copy
+from tiling.ops.traced import Candidate, Host
 from tiling.plans import Plan, Settings, Variant
 from tiling.structs.layout import Field, Struct
 
@@ -45,6 +46,8 @@ def planned(k, inputs, output, cores=1):
     variant = Written()
     variant.program = k.program("Written", STRUCT)
     settings, dealt = Settings("written", FrozenDict(), k.platform), split(INTS, cores, 1, cores, 1, False)
+    variant.host = host = Host(settings, tuple(inputs))
+    host.outputs, host.candidates = [output], [Candidate(variant, dealt, FIELDS)]
     return Plan(settings, tuple(inputs), (output,), variant, dealt, FIELDS)
 
 

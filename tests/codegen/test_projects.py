@@ -8,7 +8,7 @@ import pytest
 
 import tiling
 from tests.app.test_service import HEADER
-from tests.codegen.projects import differences, launch, loaded, other_inputs, replanned
+from tests.codegen.projects import differences, launch, loaded, other_inputs, replanned, request_of
 from tests.compiler import (
     needs_compiler,
     private_cache,  # noqa: F401
@@ -39,9 +39,12 @@ SAMPLES = {
     "norm": plan("fused", [70, 512], [70, 512], [512], **ROW_WISE["add and RMSNorm"]),
     "slice": plan("slice", [50, 41], starts=[3, 40], ends=[47, 1], steps=[2, -3]),
     "concat": plan("concat", [37, 11], [37, 5], [37, 90], axis=1),
+    "split": plan("split", [37, 12], axis=1, num_outputs=3),
+    "uniform": plan("random_uniform_like", [30, 100], high=0.3),
     "gather": plan("gather", [9, 300], ([211], "int32"), axis=1),
     "dropout": plan("dropout", [30, 100], seed=5, ratio=0.3, training_mode=True),
 }
+RANGES = (0, 1), (-3.3, 7.7), (-1, 0), (1e-9, 1e-6), (1000.1, 1000.2), (2, 1), (0, 1e6), (-0.7, -0.1)
 CHIP = SAMPLES["add"].platform
 OTHER_CHIP = replace(CHIP, cores=21, ub_bytes=150016)
 
@@ -90,6 +93,20 @@ def test_inputs_have_their_own_names_and_params_are_attributes(operator):
     assert norm.tile(inputs, {"eps": 0.25}).tiling_data == changed.tiling_data != sample.tiling_data
 
 
+@pytest.mark.parametrize(
+    ("name", "attrs"),
+    [
+        *(("dropout", {"ratio": ratio}) for ratio in (0.5, 0.8125, 1.0, -0.5)),
+        *(("uniform", {"low": low, "high": high}) for low, high in RANGES),
+    ],
+)
+def test_fields_follow_from_float_attributes(operator, name, attrs):
+    sample = SAMPLES[name]
+    inputs, attrs = [sample.inputs[0].to_dict()], {key: float(np.float32(x)) for key, x in attrs.items()}
+    expected = launch(lambda: replanned(sample, inputs, attrs=request_of(sample)["attrs"] | attrs))
+    assert launch(operator(name).tile, inputs, attrs) == expected
+
+
 @pytest.mark.parametrize("shape", [(1, 300), (5, 1), (1, 1), (0, 7), (7, 0), (2, 70000)])
 def test_a_size_of_one_or_zero_gives_right_values(operator, shape):
     rng = np.random.default_rng(0)
@@ -104,7 +121,7 @@ def test_a_size_of_one_or_zero_gives_right_values(operator, shape):
 def test_the_audit_finds_nothing_with_auto_sync_off(tmp_path):
     sample = plan("softmax", [64, 4096])
     write_files(files := tiling.generate(sample), tmp_path)
-    assert sum(text.count("\n") for name, text in files.items() if name != "manifest.json") < 2000
+    assert sum(text.count("\n") for name, text in files.items() if name != "manifest.json") < 1500
     inputs = [{"shape": ["rows", "columns"]}]
     report = tiling.audit(tmp_path, inputs=inputs, reference="softmax", seconds=2, auto_sync=False).to_dict()
     assert (report["findings"], report["refused"], report["compared"] > 0) == ([], 0, True)

@@ -125,3 +125,18 @@ def test_real_has_a_finding_where_gather_mask_cannot_run(platform, code):
 def test_the_struct_of_a_sum_does_not_grow_with_its_inputs():
     few, many = (tiling.plan("sum", inputs=[{"shape": [7, 40], "dtype": "float16"}] * n) for n in (2, 100))
     assert len(few.tiling_data) == len(many.tiling_data)
+
+
+def test_very_many_inputs_take_no_room_on_the_stack():
+    plan = tiling.plan("sum", inputs=[{"shape": [40], "dtype": "float32"}] * 257)
+    assert source_of(plan).count("Gm;") == 1
+    result = tiling.simulate(plan, engine="cpp")
+    assert (result.compared, result.findings) == (True, [])
+
+
+def test_a_struct_beyond_16_kib_is_read_in_gm():
+    sizes = [2**24 * (i == 18) + i % 2 for i in range(2001)]
+    plan = tiling.plan("split", [sum(sizes)], "int8", attrs={"axis": 0, "split": sizes})
+    assert (len(plan.tiling_data) > 16384, "GET_TILING_DATA" in source_of(plan)) == (True, False)
+    result = tiling.simulate(plan, engine="cpp")
+    assert (result.compared, result.findings) == (True, [])

@@ -73,8 +73,7 @@ class Arithmetic(Scalars):
 
     def literal(self, number: int | float, double: bool = False) -> Text:
         text = super().literal(number, double)
-        if isinstance(number, Constant):
-            self.constants[number.name] = number
+        if isinstance(number, Constant) and self.constants.setdefault(number.name, number) == number:
             return Text(number.name, "int64_t")
         return text
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
 from tiling.codegen.cube import TASK_TYPE
-from tiling.codegen.entries import Entry, Slot, signature
+from tiling.codegen.entries import Entry, Slot, render_kernels, signature
 from tiling.codegen.host import Attribute, HostCode, Target, attribute_list, pattern
 from tiling.codegen.kernels import KernelClass
 from tiling.codegen.lines import render
@@ -93,7 +93,7 @@ class Bundle:
         entries = [self._entries[each] for each in kernels]
         # The vendor's build gives every kernel of a file the first task type that it finds there.
         types = sorted(filter(None, (entry.classes[0].kernel.task_type for entry in entries)))
-        return render("unit.cpp", entries=entries, task_type=types[-1] if types else None)
+        return render_kernels("unit.cpp", entries, task_type=types[-1] if types else None)
 
     def files(self) -> dict[str, str]:
         values = {"name": self._name, "entries": list(self._entries.values())}

@@ -134,9 +134,18 @@ def signature(plan: Plan, shapes: bool = False) -> str:
     return plain(f"{plan.op}({inputs}) -> {outputs}")
 
 
+def render_kernels(template: str, entries: Sequence[Entry], **values: object) -> str:
+    """The functions that the kernels share are printed once, and are numbered in place of their digests."""
+    shared = {each.name: each for entry in entries for own in entry.classes for each in own.kernel.shared}
+    names: dict[str, str] = {}
+    for name in shared:
+        names[name] = unused_name(name.partition("_")[0], set(names.values()))
+    return render(template, names, shared=shared.values(), entries=entries, **values)
+
+
 def kernel_files(entry: Entry) -> dict[str, str]:
     return {
-        f"op_kernel/{entry.name}{suffix}": render(f"op{suffix}", entry=entry)
+        f"op_kernel/{entry.name}{suffix}": render_kernels(f"op{suffix}", [entry], entry=entry)
         for suffix in (".cpp", ".h", "_tiling_data.h")
     }
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tiling.codegen.arithmetic import Arithmetic
-from tiling.codegen.lines import braces, plain, words
+from tiling.codegen.lines import braces, indented, plain, words
 from tiling.codegen.names import pascal, unused_name
 from tiling.codegen.scalars import AND
 from tiling.codegen.traces import Trace, parts
@@ -16,7 +16,7 @@ from tiling.core.findings import plural
 from tiling.core.integers import Number
 from tiling.kernel.arithmetic import rounded
 from tiling.kernel.expr import Expr, Scalar, substitute
-from tiling.ops.traced import CORES, CUBE_CORES, UB_BYTES, Candidate
+from tiling.ops.traced import CORES, CUBE_CORES, UB_BYTES, Candidate, Derivation, Host
 from tiling.structs.layout import Field, Struct, int_range
 
 CHIP = {CORES: "chip.cores", UB_BYTES: "chip.ubBytes", CUBE_CORES: "chip.cubeCores"}
@@ -226,9 +226,9 @@ class HostCode:
             for part in whole.args
             if isinstance(part, Expr) and part.op != "var"
         }
-        printer = self._printer(
-            trace, roots, {each: named[each] for each in named if each in shared} | host.names
-        )
+        # A value that is only stored needs no variable.
+        names = {each: name for each, name in (named | host.names).items() if each in shared}
+        printer = self._printer(trace, roots, names)
 
         lines, result = [], f"Tiling<{struct_name}>"
         if candidate.fits is not True:
@@ -241,6 +241,7 @@ class HostCode:
         for path, ctype, value in stores:
             name = path.removeprefix("tiling.data.")
             setting += _store(printer, path, ctype, f"attrs.{name}" if name in host.attributes else value)
+        setting += _derived(host, host.derivation) if host.derivation else []
         body = [*lines, *printer.declarations(), "", *setting, "return tiling;"]
         title = variant.title or "the kernel"
         about = f"{title[0].upper()}{title[1:]}, with {plural(variant.buffering, 'buffer')} to a queue."
@@ -279,6 +280,16 @@ def candidate_names(candidates: Sequence[Candidate]) -> list[str]:
 
 def title_name(title: str) -> str:
     return pascal("_".join("".join(filter(str.isalnum, word)) for word in title.lower().split()))
+
+
+def _derived(host: Host, derivation: Derivation) -> list[str]:
+    """The planner had the attributes as doubles, so its own fields serve while those are unchanged."""
+    attributes = attribute_list([host.attributes])
+    lines = [*(f"const double {each.name} = attrs.{each.name};" for each in attributes), *derivation.lines]
+    lines.append(f"tiling.fits = {derivation.is_valid};")
+    lines += [f"tiling.data.{name} = static_cast<float>({code});" for name, code in derivation.fields.items()]
+    changed = " || ".join(f"attrs.{each.name} != {each.literal}" for each in attributes)
+    return [f"if ({changed}) {{", *indented(lines), "}"]
 
 
 def _stores(path: str, field: Field, value: object) -> Iterator[tuple[str, str, Number]]:

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from platform_profiles import Platform
 from tiling.codegen import cube
-from tiling.codegen.lines import plain, substituted, words
+from tiling.codegen.lines import indented, plain, substituted, words
 from tiling.codegen.names import ASCENDC, pascal, tag, unused_name
+from tiling.codegen.outlining import Outlined, outlined
 from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
 from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
@@ -39,7 +40,7 @@ _HELPERS = (
     "TransposeRows",
     "CopyCubeTiling",
 )
-_OF_A_TENSOR = re.compile(r"(inQueue|outQueue|)([xXyY]\d*)((?:Gm|Local)\w*|List|)")
+_OF_A_TENSOR = re.compile(r"(inQueue|outQueue|CopyIn|CopyOut|Compute|)([xXyY]\d*)((?:Gm|Local)\w*|List|)")
 _QUEUES = {
     "VECIN": "TQue<TPosition::VECIN, {depth}>",
     "VECOUT": "TQue<TPosition::VECOUT, {depth}>",
@@ -65,13 +66,20 @@ class KernelClass:
     struct: Struct
     arguments: list[str]  # the entry's tensors
     used: list[str]  # those that Init takes, with the workspace if it does
+    parameters: list[str]  # Init's own names for them
     init: list[str]
     process: list[str]
     methods: list[Method]
     members: list[str]
     helpers: list[str]
+    shared: list[Method]  # functions outside the class, each named by its content
     task_type: str | None
     has_tiling_macros: bool
+
+    @property
+    def copies_tiling(self) -> bool:
+        """A struct that is too large for the stack is read where it lies, in GM."""
+        return self.struct.size < hardware.MAX_COPIED_STRUCT_BYTES
 
     @cached_property
     def digest(self) -> str:
@@ -82,8 +90,8 @@ class KernelClass:
         code = [*self.init, *self.process, *self.members]
         code += [line for method in self.methods for line in (method.parameters, *method.body)]
         tensors, known = dict(zip(self.arguments, names, strict=True)), words(code)
-        swaps = dict(tensors)
-        for word in sorted(known - {*tensors}):
+        swaps: dict[str, str] = {}
+        for word in sorted(known):
             if (match := _OF_A_TENSOR.fullmatch(word)) and (old := match[2].lower()) in tensors:
                 new = match[1] + (pascal(tensors[old]) if match[1] else tensors[old]) + match[3]
                 swaps[word] = word if new in known or new in swaps.values() else new
@@ -91,9 +99,21 @@ class KernelClass:
         def swapped(lines: Sequence[str]) -> list[str]:
             return [substituted(line, swaps) for line in lines]
 
-        methods = [Method(m.name, substituted(m.parameters, swaps), swapped(m.body)) for m in self.methods]
-        lists = {name: swapped(getattr(self, name)) for name in ("used", "init", "process", "members")}
-        return replace(self, arguments=list(names), methods=methods, **lists)  # type: ignore[arg-type]
+        methods = [
+            Method(swaps.get(m.name, m.name), substituted(m.parameters, swaps), swapped(m.body))
+            for m in self.methods
+        ]
+        lists = {name: swapped(getattr(self, name)) for name in ("parameters", "init", "process", "members")}
+        used = [tensors.get(name, name) for name in self.used]
+        return replace(self, arguments=list(names), used=used, methods=methods, **lists)  # type: ignore[arg-type]
+
+
+def entry_tensors(program: ir.Program) -> list[ir.Tensor]:
+    """A kernel object lies on the stack, with a member for each tensor, so very many inputs are a list."""
+    inputs = [each for each in program.tensors if each.role == "input"]
+    if len(inputs) <= hardware.MAX_SEPARATE_INPUTS or len({each.dtype for each in inputs}) > 1:
+        return list(program.tensors)
+    return [ir.Tensor("x", "input", 0, inputs[0].dtype, len(inputs)), *program.tensors[len(inputs) :]]
 
 
 def print_kernel(program: ir.Program, platform: Platform) -> KernelClass:
@@ -116,6 +136,18 @@ def _refs(program: ir.Program) -> list[ir.Ref]:
     return [value for value in values if isinstance(value, ir.Ref)]
 
 
+def _is_scratch(base: ir.Tensor | ir.Local) -> bool:
+    return isinstance(base, ir.Local) and base.buffer.position == "VECCALC"
+
+
+def _subject(stage: ir.Stage) -> str:
+    """The last tensor that a step copies, or else the last buffer that it writes."""
+    inside = list(ir.walk(stage.body))
+    names = [each.dst.base.name.removesuffix("Local") for each in inside if isinstance(each, ir.Call)]
+    names += [each.gm.base.name for each in inside if isinstance(each, ir.Copy)]
+    return pascal(re.sub(r"(?<=[a-z]{2})\d+$", "", names[-1])) if names else ""
+
+
 class _Printer(Statements):
     core, cores, tiling = "core_", "cores_", "tiling_->"
 
@@ -123,6 +155,10 @@ class _Printer(Statements):
         super().__init__(program)
         self.platform = platform
         self.methods: dict[str, Method] = {}
+        self.shared: dict[str, Method] = {}
+        self.phases = outlined(program.phases)
+        self.tensors = entry_tensors(program)
+        self.listed = set(program.tensors) - set(self.tensors)
         # A tensor or a TBuf has one C++ name for each type that it is seen as.
         self.views: dict[ir.Tensor | ir.Local, dict[DType, str]] = {}
         for ref in _refs(program):
@@ -130,14 +166,19 @@ class _Printer(Statements):
         for base, views in self.views.items():
             stem = base.name + "Gm" * isinstance(base, ir.Tensor)
             views |= {dtype: stem + tag(dtype).title() * (len(views) > 1) for dtype in views}
-        self.reserved = frozenset(buffer.name for buffer in program.buffers)
+        self.reserved = frozenset(buffer.name for buffer in program.buffers) | frozenset(
+            view for base, views in self.views.items() if _is_scratch(base) for view in views.values()
+        )
+        # Steps of one kind are told apart by what they work on.
+        stages = {(each.name, _subject(each)) for each in program.statements() if isinstance(each, ir.Stage)}
+        self.varied = {name for name, count in Counter(name for name, _ in stages).items() if count > 1}
 
     def kernel(self) -> KernelClass:
         program = self.program
         [process] = self.settled(self._process)
         init, members, used = [], [], []
-        for tensor in program.tensors:
-            if tensor not in self.views:
+        for tensor in self.tensors:
+            if tensor not in self.views and tensor in program.tensors:
                 continue
             used.append(name := "workspace" if tensor.role == "workspace" else tensor.name)
             if tensor.parts and self.platform.arch in hardware.NO_LIST_DESCRIPTOR:
@@ -153,17 +194,18 @@ class _Printer(Statements):
                 members.append(f"GlobalTensor<{dtype.ctype}> {view};")
         for buffer in program.buffers:
             init += self._init_buffer(buffer)
-            members.append(f"{_QUEUES[buffer.position].format(depth=1)} {buffer.name};")
+        members += self._buffer_members()
         if product := cube.matmul_of(program):
             init += cube.OBJECT_INIT
             members += cube.object_members(product)
         methods = list(self.methods.values())
-        needed = words([*init, *process, *members, *(line for method in methods for line in method.body)])
+        bodies = [line for method in (*methods, *self.shared.values()) for line in method.body]
+        needed = words([*init, *process, *members, *bodies])
         for name, query in ((self.cores, "GetBlockNum"), (self.core, "GetBlockIdx")):
             if name in needed:
                 init.insert(0, f"{name} = {query}();")
                 members.insert(0, f"int64_t {name};")
-        arguments = [tensor.name for tensor in program.tensors if tensor.role != "workspace"]
+        arguments = [tensor.name for tensor in self.tensors if tensor.role != "workspace"]
         helpers = [helper for helper in _HELPERS if helper in needed]
         task_type = "KERNEL_TYPE_MIX_AIV_1_0" if len(program.phases) > 1 else "KERNEL_TYPE_AIV_ONLY"
         task_type = cube.TASK_TYPE if product else task_type
@@ -173,11 +215,13 @@ class _Printer(Statements):
             replace(program.struct, name=""),
             arguments,
             used,
+            used,
             init,
             process,
             methods,
             members,
             helpers,
+            list(self.shared.values()),
             chosen,
             has_macros,
         )
@@ -187,16 +231,31 @@ class _Printer(Statements):
         lines: Lines = [
             Declaration(self.introduce(name, variable.ctype), "{}") for name, variable in self.hoisted.items()
         ]
-        for number, phase in enumerate(self.program.phases):
+        for number, phase in enumerate(self.phases):
             lines += ["SyncAll();"] * bool(number) + self.statements(phase)
         return [self.finished(lines)]
 
     def _init_buffer(self, buffer: ir.Buffer) -> list[str]:
         count = "" if buffer.position == "VECCALC" else f"{buffer.count}, "
-        line = f"pipe->InitBuffer({buffer.name}, {count}{self.code(buffer.bytes)});"
+        lines = [f"pipe->InitBuffer({buffer.name}, {count}{self.code(buffer.bytes)});"]
+        lines += [
+            f"{view} = {buffer.name}.Get<{dtype.ctype}>();" for view, dtype in self._scratch_views(buffer)
+        ]
         if isinstance(buffer.when, Expr):
-            return [f"if ({self.condition(buffer.when).code}) {{", f"    {line}", "}"]
-        return [line] * bool(buffer.when)
+            return [f"if ({self.condition(buffer.when).code}) {{", *indented(lines), "}"]
+        return lines * bool(buffer.when)
+
+    def _scratch_views(self, buffer: ir.Buffer) -> list[tuple[str, DType]]:
+        own = (views for base, views in self.views.items() if _is_scratch(base) and base.buffer == buffer)  # type: ignore[union-attr]
+        return [(view, dtype) for views in own for dtype, view in views.items()]
+
+    def _buffer_members(self) -> list[str]:
+        by_type: dict[str, list[str]] = {}
+        for buffer in self.program.buffers:
+            by_type.setdefault(_QUEUES[buffer.position].format(depth=1), []).append(buffer.name)
+        for view, dtype in (each for buffer in self.program.buffers for each in self._scratch_views(buffer)):
+            by_type.setdefault(f"LocalTensor<{dtype.ctype}>", []).append(view)
+        return [f"{ctype} {', '.join(names)};" for ctype, names in by_type.items()]
 
     def instruction(self, statement: Any) -> Lines:
         # An operand may add a declaration of its own, which must come first.
@@ -232,9 +291,27 @@ class _Printer(Statements):
                 line = self._call(statement, before)
         return [*before, line]
 
+    def _loop(self, loop: ir.For) -> Lines:
+        if not isinstance(loop, Outlined):
+            return super()._loop(loop)
+        before: Lines = []
+        given = [Text(self._whole(ref, before), f"LocalTensor<{ref.dtype.ctype}>") for _, ref in loop.tensors]
+        given += [self.text(value) for _, value in loop.scalars]
+        outer, self.scope = self.scope, ChainMap()
+        names = [name for name, _ in (*loop.tensors, *loop.scalars)]
+        taken = [self.introduce(name, text.ctype) for name, text in zip(names, given, strict=True)]
+        parameters = ", ".join(
+            f"const {each.ctype}& {each.name}" if "<" in each.ctype else f"{each.ctype} {each.name}"
+            for each in taken
+        )
+        body, self.scope = self.block(loop.function), outer
+        name = f"{loop.stem}_{hashlib.sha256(repr((parameters, body)).encode()).hexdigest()[:12]}"
+        self.shared[name] = Method(name, parameters, body)
+        return [*before, f"{name}({', '.join(text.code for text in given)});"]
+
     def _stage(self, stage: ir.Stage) -> str:
         outer = self.scope
-        # A method takes the variables that it uses, but fetches its own TBufs.
+        # A method takes the variables that it uses, but declares its own helper variables.
         self.scope = ChainMap({name: variable for name, variable in outer.items() if name[0] != "#"})
         writes = [(variable, variable.writes) for variable in self.scope.values()]
         body = self.block(stage.body)
@@ -246,7 +323,13 @@ class _Printer(Statements):
         ]
         parameters = ", ".join(f"{each.ctype}{'&' * changed} {each.name}" for each, changed in taken)
         others = [name for name, method in self.methods.items() if method[1:] != (parameters, body)]
-        name = unused_name(stage.name, others, ASCENDC, _HELPERS, ("Init", "Process"))
+        name = unused_name(
+            stage.name + _subject(stage) * (stage.name in self.varied),
+            others,
+            ASCENDC,
+            _HELPERS,
+            ("Init", "Process"),
+        )
         self.methods[name] = Method(name, parameters, body)
         return f"{name}({', '.join(variable.name for variable, _ in taken)});"
 
@@ -283,11 +366,13 @@ class _Printer(Statements):
     def _whole(self, ref: ir.Ref, before: Lines) -> str:
         """The tensor that an address lies in, seen as the address's type."""
         base, ctype = ref.base, ref.dtype.ctype
-        view, local_type = self.views[base][ref.dtype], f"LocalTensor<{ctype}>"
+        view, local_type = self.views.get(base, {}).get(ref.dtype, ""), f"LocalTensor<{ctype}>"
+        if isinstance(base, ir.Tensor) and base in self.listed:
+            return f"TensorAt<{ctype}>({self.tensors[0].name}List, {base.index})"
         if isinstance(base, ir.Tensor):
             return f"TensorAt<{ctype}>({base.name}List, {self.code(ref.part)})" if base.parts else view
         if base.buffer.position == "VECCALC":
-            return self._helper_variable(view, local_type, f"{base.buffer.name}.Get<{ctype}>()", before).name
+            return view
         local = self.variable(base.name)
         return local.name if local.ctype == local_type else f"{local.name}.ReinterpretCast<{ctype}>()"
 

@@ -68,9 +68,10 @@ def _wrapped(line: str) -> Iterable[str]:
     return [head, *(margin + part for part in rest)]
 
 
-def render(template: str, **values: Any) -> str:
+def render(template: str, swaps: Mapping[str, str] | None = None, /, **values: Any) -> str:
     """A whole source file. `MARK` is how a later run knows it for its own."""
     text, first = _TEMPLATES.get_template(f"{template}.j2").render(values), f"{MARK} {_REPLACED}\n"
     if template.endswith(".txt"):
         return f"# {first}{text}"
+    text = substituted(text, swaps) if swaps else text
     return f"// {first}" + "\n".join(part for line in text.split("\n") for part in _wrapped(line))

@@ -44,12 +44,8 @@ _ENTRY_WORDS = (
     "TPipe",
     "AscendC",
 )
-# What may be a macro or a type, or a member or a helper of a kernel class.
-_RISKY = re.compile(
-    r"""[A-Z][A-Z0-9_]{2,} | \w+_t | errno | linux | unix | std(in|out|err) | block_(idx|num) | Ns[A-Z]\w*
-    | \w+(Buf|Gm|GmF\d+|List|Queue|_) | (in|out)Queue\w* | Get\w+ | M(in|ax)Of | RoundUp | CeilDiv""",
-    re.VERBOSE,
-)
+# What may be a macro, a type or a namespace.
+_RISKY = re.compile(r"[A-Z][A-Z0-9_]{2,}|\w+_t|errno|linux|unix|std(in|out|err)|block_(idx|num)|Ns[A-Z]\w*")
 ASCENDC = frozenset((*INSTRUCTIONS, *HANDWRITTEN, "CompareScalar", "DataCopy", "DataCopyPad", "SyncAll"))
 
 

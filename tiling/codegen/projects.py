@@ -20,7 +20,7 @@ from tiling.codegen.host import (
     pattern,
     title_name,
 )
-from tiling.codegen.kernels import KernelClass
+from tiling.codegen.kernels import KernelClass, entry_tensors
 from tiling.codegen.lines import braces, plain, render
 from tiling.codegen.names import parameter_names, pascal, tag, vendor_type
 from tiling.codegen.structs import definition
@@ -46,7 +46,7 @@ class Argument(NamedTuple):
 
 
 def _tensors(variant: Variant) -> list[Tensor]:
-    return [tensor for tensor in variant.program.tensors if tensor.role != "workspace"]
+    return [tensor for tensor in entry_tensors(variant.program) if tensor.role != "workspace"]
 
 
 def _dtypes(trace: Trace) -> tuple[DType, ...]:
@@ -75,6 +75,7 @@ class Project:
     def __init__(self, name: str, first: Plan, trace: Trace, printer: Printer) -> None:
         self.name, self.first, self._printer = name, first, printer
         tensors, given = _tensors(first.variant), list(trace.host.input_names)
+        given = given[: sum(each.role == "input" for each in tensors)]
         outputs = [each.name for each in tensors if each.role == "output"]
         if {name.lower() for name in given} & {*outputs}:
             outputs = [name.replace("y", "out", 1) for name in outputs]
@@ -174,8 +175,10 @@ class Project:
             "most_cores": self.first.settings.cores,
             "own_struct": spelling and (spelling.struct, definition("TilingData", spelling.struct)),
             "input_count": len(self.first.inputs),
-            "registered_bytes": max((each.size for each in entry.structs), default=0)
-            * (platform.arch in hardware.NO_TILING_MACROS),
+            "listed_outputs": any(each.tensor.parts and each.tensor.role == "output" for each in arguments)
+            and len(self.first.outputs),
+            "struct_bytes": spelling.struct.size if spelling else max(each.size for each in entry.structs),
+            "registers_size": platform.arch in hardware.NO_TILING_MACROS and not spelling,
             "vendor_type": vendor_type,
         }
         files = {} if spelling else kernel_files(entry)

@@ -15,7 +15,7 @@ from tiling.core import limits
 from tiling.core.errors import TilingError
 from tiling.core.shapes import Shape, TensorSpec, shape_of
 from tiling.graph.graph import ordered
-from tiling.kernel.expr import Expr, equal
+from tiling.kernel.expr import Expr
 from tiling.ops.compiled import Function
 from tiling.ops.operator import Tensors
 from tiling.ops.traced import CORES, CUBE_CORES, UB_BYTES, Candidate, Host
@@ -95,7 +95,7 @@ def trace_of(plan: Plan) -> Trace:
         whole = inputs[lead].shape
         runs = tuple(TensorSpec((2,) if each.shape == whole else (), each.dtype) for each in inputs)
         return _trace(_host(settings, runs), runs, lead)
-    return Trace(plan.variant.host or _fixed(plan), inputs)
+    return Trace(plan.variant.host, inputs)
 
 
 _trace = lru_cache(maxsize=256)(Trace)
@@ -134,21 +134,9 @@ def _written(settings: Settings, inputs: Tensors) -> Host:
     return host
 
 
-def _fixed(plan: Plan) -> Host:
-    """For an operator without a host function: the planned values, for the planned shapes alone."""
-    host = Host(plan.settings, tuple(plan.inputs))
-    for dims, spec in zip(host.sizes.inputs, plan.inputs, strict=True):
-        for size, planned in zip(dims, spec.shape, strict=True):
-            host.sizes.holds(equal(size, planned))
-    fits = (plan.platform.ub_bytes <= UB_BYTES) & (plan.block_dim <= CORES)
-    host.outputs = [(spec.shape, spec.dtype) for spec in plan.outputs]
-    host.candidates = [Candidate(plan.variant, plan.split, dict(plan.values), fits)]
-    return host
-
-
 def other_traces(plan: Plan, first: Trace) -> list[Trace]:
     """Those that the planner takes for other shapes of the plan's ranks and pattern of ones."""
-    if first.lead is not None or not plan.variant.host:
+    if first.lead is not None:
         return []
     found, settings = [first], _exact(plan.settings)
 

@@ -20,13 +20,15 @@ from tiling.core.dtypes import (
     UINT32,
     DType,
 )
-from tiling.core.integers import round_up
+from tiling.core.integers import Constant, round_up
 from tiling.kernel.expr import evaluator
 from tiling.kernel.instructions import INSTRUCTIONS, has, types
 from tiling.kernel.program import Buffer, Call, Copy, Program, Statement
 
 MAX_BUFFERS = 64
-MAX_ROWS = 4095  # the blockCount of a copy
+MAX_ROWS = Constant(4095, "MAX_COPY_ROWS")  # the blockCount of a copy
+# The stack has 32 KiB. It holds the kernel object, with a GlobalTensor for each input, and the tiling struct.
+MAX_COPIED_STRUCT_BYTES, MAX_SEPARATE_INPUTS = 16384, 256
 MAX_PADDING_BYTES = 32
 SCRATCH_BYTES = 8192
 # InitBuffer does not avoid the framework's scratch (kernel_utils_constants.h, TMP_UB_OFFSET).

@@ -1,6 +1,6 @@
 """Plans an operator through its host function, which is traced once for all shapes of one pattern."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import NamedTuple
 
@@ -29,6 +29,17 @@ class Candidate(NamedTuple):
     cycles: Number = 0  # of those that fit, the first with the fewest is taken
 
 
+class Derivation(NamedTuple):
+    """C++ for the fields that follow from attributes by float arithmetic, which a host function lacks.
+
+    It sees each attribute as a double of that name.
+    """
+
+    lines: Sequence[str]
+    is_valid: str
+    fields: Mapping[str, str]
+
+
 class Host:
     """A host function, as its operator writes it.
 
@@ -49,6 +60,7 @@ class Host:
         self.input_names: Sequence[str] = ()  # if they are not those of the program's tensors
         # What may change from call to call, with its planned value. A field of the same name takes it.
         self.attributes: dict[str, int | float] = {}
+        self.derivation: Derivation | None = None
         self._first: dict[Expr, Expr] = {}
         self.math = Math(SYMBOLS.minimum, SYMBOLS.maximum, SYMBOLS.select, self._named)
 

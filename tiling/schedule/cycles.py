@@ -4,18 +4,25 @@ The figures are those of the cost model for Atlas A2 at 1,800 MHz, and a test ho
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
-from tiling.core.integers import Math, Number, ceil_div
+from tiling.core.integers import Constant, Math, Number, ceil_div
 from tiling.graph.sizes import Dims, product
 from tiling.schedule.loops import COLUMN, LAYER, ROW, Loops, Method
 from tiling.schedule.tiles import Tile
 
-LOAD_WAIT, COPY, BURST, INSTRUCTION, CORE_LAUNCH = 605, 27, 4, 20, 51
-CORE_BYTES_PER_CYCLE, HBM_BYTES_PER_CYCLE = 162, 761
-L2_BYTES = 128 * 2**20  # the part that holds tensors
-REPEAT_LANES = 64
-SHARES = 256  # a share of the traffic is counted in these
+LOAD_WAIT, COPY, BURST = (
+    Constant(605, "LOAD_CYCLES"),
+    Constant(27, "COPY_CYCLES"),
+    Constant(4, "BURST_CYCLES"),
+)
+INSTRUCTION, CORE_LAUNCH = Constant(20, "INSTRUCTION_CYCLES"), Constant(51, "CORE_LAUNCH_CYCLES")
+CORE_BYTES_PER_CYCLE = Constant(162, "CORE_BYTES_PER_CYCLE")
+HBM_BYTES_PER_CYCLE = Constant(761, "HBM_BYTES_PER_CYCLE")
+REPEAT_LANES = Constant(64, "REPEAT_LANES")
+SHARES = Constant(256, "SHARES")  # a share of the traffic is counted in these
+L2_SHARES = Constant(SHARES * 128 * 2**20, "L2_BYTES_IN_SHARES")  # of the part that holds tensors
 
 
 class Effort(NamedTuple):
@@ -51,28 +58,29 @@ def cycles(
         columns = loops.size(effort.sizes, COLUMN)
         copy = m.select(tile.columns < columns, lines * BURST, BURST) + COPY
         load, store = (
-            copy * copies + lanes * size // CORE_BYTES_PER_CYCLE
+            m.named("copyCycles", copy * copies + lanes * size // CORE_BYTES_PER_CYCLE)
             for copies, size in zip(effort.copies, effort.lane_bytes, strict=True)
         )
         load = load + LOAD_WAIT
         vector = lanes * effort.repeat_cycles // REPEAT_LANES + effort.instructions * INSTRUCTION
-        vector = vector + row_by_row * effort.by_rows
+        vector = m.named("vectorCycles", vector + row_by_row * effort.by_rows)
         passes = dealt
         if loops.reduced and method != Method.ROW_IN_UB:
             along = tile.rows if loops.reduced == ROW else tile.columns
             steps = loops.size(effort.sizes, LAYER) * ceil_div(loops.size(effort.sizes, loops.reduced), along)
-            passes = passes * ceil_div(steps, tile.parts)
+            passes = m.named("passes", passes * ceil_div(steps, tile.parts))
         total = load + vector + store
-        slowest = m.maximum(m.maximum(load, vector), store)
+        slowest = m.named("slowestPipe", reduce(m.maximum, [load, vector, *[store] * bool(effort.copies[1])]))
         core = core + (passes * total if buffering == 1 else passes * slowest + (total - slowest))
         moved = moved + product(effort.sizes) * sum(effort.lane_bytes)
     launches = 1
     if method == Method.ACROSS_CORES:
         launches += max(sweep.level for sweep in loops.sweeps)
         core = core + (launches - 1) * 2 * LOAD_WAIT
+    core = m.named("coreCycles", core)
     # The first reading comes from HBM. Of the rest, only the share that does not fit L2 goes there.
     fresh = m.named("freshBytes", product(efforts[0].sizes) * efforts[0].lane_bytes[0])
     stored = sum(product(effort.sizes) * effort.lane_bytes[1] for effort in efforts)
-    spilled = m.named("spilledShare", m.maximum(SHARES - SHARES * L2_BYTES // (fresh + stored + 1), 0))
+    spilled = m.named("spilledShare", m.maximum(SHARES - L2_SHARES // (fresh + stored + 1), 0))
     memory = m.named("memoryCycles", (fresh + (moved - fresh) // SHARES * spilled) // HBM_BYTES_PER_CYCLE)
     return m.maximum(core, memory) + m.minimum(core, memory) // 5 + block_dim * (CORE_LAUNCH * launches)

@@ -6,7 +6,7 @@ from functools import reduce
 from typing import NamedTuple
 
 from tiling.core import limits
-from tiling.core.integers import Math, Number, ceil_div, round_up
+from tiling.core.integers import Constant, Math, Number, ceil_div, round_up
 from tiling.graph.sizes import Size, product
 from tiling.kernel.hardware import MAX_ROWS
 from tiling.schedule.fit import Fit
@@ -14,6 +14,7 @@ from tiling.schedule.grid import evened
 from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROW, Loops, Method
 
 TILE_FIELDS = {PLANE: "tilePlaneNum", ROW: "tileRowNum", COLUMN: "tileColumnNum"}
+MAX_LANES = Constant(limits.COPY_BYTES // 16, "MAX_TILE_ELEMENTS")  # so that one copy can take a tile
 # The side of a square tile: rows this long are good bursts in both directions.
 TRANSPOSED_ROWS = 128
 # Where every pass loads or updates one line for all its rows, this many make that a small part of it.
@@ -30,8 +31,8 @@ class Limits:
     row_unit: int = 1
     column_unit: int = 1
     most_rows: int = MAX_ROWS
-    most_columns: int = limits.COPY_BYTES // 16
-    most_lanes: int = limits.COPY_BYTES // 16
+    most_columns: int = MAX_LANES
+    most_lanes: int = MAX_LANES
     batches: bool = False  # whether a tile may have several planes
     shares_rows: bool = False  # whether every pass loads a line that all its rows share
     in_order: bool = False  # whether each tile must be one stretch of the output
@@ -45,7 +46,11 @@ class Limits:
     def most(self, m: Math, role: str) -> Number:
         usual = self.most_columns if role == COLUMN else self.most_rows
         pitches = sorted(self.pitches[role], key=repr)
-        return m.select(reduce(m.maximum, pitches) > self.reach, 1, usual) if pitches else usual
+        return (
+            m.select(reduce(m.maximum, pitches) > Constant(self.reach, "MAX_COPY_GAP_BYTES"), 1, usual)
+            if pitches
+            else usual
+        )
 
 
 class Tile(NamedTuple):
@@ -136,7 +141,7 @@ class Cutter:
         elif along_rows or limits.row_unit > 1 or limits.shares_rows:
             wished = TRANSPOSED_ROWS if limits.row_unit > 1 else SHARING_ROWS
             rows = m.minimum(m.minimum(self.size[ROW], wished), self._most_rows(1))
-        fitting, unit = self._room(COLUMN, rows=rows), limits.column_unit
+        fitting, unit = m.named("fittingColumns", self._room(COLUMN, rows=rows)), limits.column_unit
         wanted = m.minimum(self.lanes // round_up(rows, limits.row_unit), limits.most_columns) // unit * unit
         if along_rows and self.method == Method.ACROSS_CORES:
             wanted = m.minimum(wanted, SHARED_COLUMNS)
@@ -164,7 +169,10 @@ class Cutter:
     def _even(self, role: str, most: Number, others: Number, cores: Number) -> Number:
         if self.target:
             return self.m.minimum(most, self.size[role])
-        return evened(self.m, self.size[role], most, self.limits.units[TILE_FIELDS[role]], others, cores)
+        unit = self.limits.units[TILE_FIELDS[role]]
+        return self.m.named(
+            f"even{role.title()}s", evened(self.m, self.size[role], most, unit, others, cores)
+        )
 
 
 def elements(m: Math, loops: Loops) -> Number:

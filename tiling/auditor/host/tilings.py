@@ -19,6 +19,7 @@ from tiling.auditor.host.building import build_host
 from tiling.auditor.host.debug_info import DebugInfo, Layout
 from tiling.auditor.host.server import Server
 from tiling.codegen.names import vendor_type
+from tiling.core import limits
 from tiling.core.errors import TilingError, Unsupported, nearest, show
 from tiling.core.findings import Finding
 from tiling.core.shapes import TensorSpec
@@ -99,6 +100,7 @@ class Host:
         self._server = Server(built, platform)
         self._debug = DebugInfo(built.library)
         self._chosen: dict[str, Signature] = {}
+        self._lengths: dict[str, int] = {}
         contents = self._server.contents
         if "unloadable" in contents:
             raise self._lacking(contents["unloadable"].partition(": ")[2])
@@ -139,7 +141,19 @@ class Host:
 
     def _call(self, signature: Signature, inputs: Groups, attrs: dict[str, AttrValue]) -> Call:
         outputs = calls.assumed_outputs(self.definition, signature, inputs, attrs)
-        return Call(signature, inputs, outputs, attrs, self.definition.infers_shapes)
+        call = Call(signature, inputs, outputs, attrs, self.definition.infers_shapes)
+        if [each.is_list for each in self.definition.outputs] == [True] and len(outputs[0]) == 1:
+            return call._replace(outputs=(outputs[0] * self._list_length(call),))
+        return call
+
+    def _list_length(self, call: Call) -> int:
+        """Of a list of outputs whose length is compiled in: as many as the folder gives a dtype."""
+        if (key := repr((call.signature, call.attrs))) not in self._lengths:
+            long = call._replace(outputs=(call.outputs[0] * (limits.TENSORS + 1),))
+            [reply] = self._server.ask(self.definition, [long], "dtypes")
+            typed = reply.get("inferred", 0)
+            self._lengths[key] = typed if 0 < typed <= limits.TENSORS else 1
+        return self._lengths[key]
 
     def _signature(self, inputs: Groups, attrs: dict[str, AttrValue]) -> Signature:
         """Where the inputs leave the outputs' dtypes open, the folder's own inference decides."""

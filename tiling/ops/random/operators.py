@@ -22,7 +22,7 @@ from tiling.ops.operator import Operator
 from tiling.ops.random import kernel, threefry
 from tiling.ops.random.kernel import Form, Kind
 from tiling.ops.refusals import check_chip, check_dtype
-from tiling.ops.traced import CORES, UB_BYTES, Candidate, Host, traced
+from tiling.ops.traced import CORES, UB_BYTES, Candidate, Derivation, Host, traced
 from tiling.plans import Plan, Verdict
 from tiling.schedule.fit import Fit
 from tiling.schedule.grid import cores_for
@@ -104,6 +104,22 @@ def _extremes(low: float, high: float, dtype: DType) -> tuple[float, float]:
     return least, max(-_at_least(math.nextafter(-limit, math.inf), dtype), least)
 
 
+def _extremes_in_cpp(dtype: DType) -> Derivation:
+    bits, lowest, highest = _FORMATS[dtype]
+    lines = (
+        f"// From one {dtype} value near x to the next.",
+        f"const auto exponent = [](double x) {{ return std::max(std::ilogb(x), {lowest}); }};",
+        f"const auto gap = [&](double x) {{ return std::ldexp(1.0, exponent(x) - {bits}); }};",
+        "const auto atLeast = [&](double x) { return std::ceil(x / gap(x)) * gap(x) + 0.0; };",
+        "const double least = atLeast(low);",
+        "const double limit = std::min(high, std::nearbyint(high / gap(high)) * gap(high));",
+        "const double greatest = std::max(-atLeast(std::nextafter(-limit, HUGE_VAL)), least);",
+    )
+    is_valid = f"least < high && std::max(-low, high) <= {math.ldexp(2 - 2.0**-bits, highest)!r}"
+    fields = {"halfLow": "low / 2", "halfSpan": "(high - low) / 2", "least": "least", "greatest": "greatest"}
+    return Derivation(lines, is_valid, fields)
+
+
 @traced
 def _uniform(host: Host) -> None:
     attrs, like = host.settings.attrs, host.dtypes[0] if host.dtypes else None
@@ -118,6 +134,7 @@ def _uniform(host: Host) -> None:
     least, greatest = _extremes(low, high, dtype)
     own = {"halfLow": low / 2, "halfSpan": (high - low) / 2, "least": least, "greatest": greatest}
     host.outputs = [(shape, dtype)]
+    host.attributes, host.derivation = {"low": float(low), "high": float(high)}, _extremes_in_cpp(dtype)
     _write_host(host, Form(Kind.UNIFORM, dtype, like=like), **own)
 
 
@@ -132,6 +149,9 @@ def _dropout(host: Host) -> None:
     check_dtype("dropout", dtype, FLOATS)
     host.outputs = [(shape, dtype), *[(shape, BOOL)] * mask]
     form = Form(Kind.TRAINING if ratio else Kind.INFERENCE, dtype, mask)
+    if ratio:
+        fields = {"threshold": f"std::ceil(ratio * {steps}) / {steps}", "scale": "1 / (1 - ratio)"}
+        host.attributes, host.derivation = {"ratio": ratio}, Derivation((), "ratio >= 0 && ratio < 1", fields)
     _write_host(host, form, threshold=math.ceil(ratio * steps) / steps, scale=1 / (1 - ratio))
 
 

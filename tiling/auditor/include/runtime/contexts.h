@@ -112,6 +112,7 @@ ge::DataType InferDataTypeContext::GetOutputDataType(size_t index) const {
 
 ge::graphStatus InferDataTypeContext::SetOutputDataType(size_t index, ge::DataType type) {
     Tensor* tensor = call.outputs.at(index);
+    if (tensor) call.inferred.insert(index);
     return tensor ? (tensor->standin_dtype = type, ge::GRAPH_SUCCESS) : ge::GRAPH_FAILED;
 }
 

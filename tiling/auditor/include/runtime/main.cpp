@@ -163,6 +163,7 @@ void serve(const std::string& line) {
         std::vector<ge::DataType> dtypes;
         for (gert::Tensor& output : call.outputs.present) dtypes.push_back(output.GetDataType());
         add(members, "dtypes", dtypes);
+        add(members, "inferred", call.inferred.size());
     } else if ((task == "infer" && !infer_shapes(functions)) || !tile(functions, members)) {
         add(members, "refused", call.error.empty() ? printed() : call.error);
         add(members, "in_tiling", progress->in_tiling);
