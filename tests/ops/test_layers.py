@@ -1,5 +1,7 @@
 """The normalizations, the other layers, and Expand, Tile and Pad, simulated, against plain NumPy."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -170,6 +172,13 @@ def test_interleaving_keeps_every_bit_and_stores_whole_rows(dtype):
     assert tiling.estimate(plan).work["bursts_out"] < 10
 
 
+def test_a_pad_value_that_json_lacks_is_kept_as_text():
+    for value in (0.0, -0.0, -np.inf, np.nan):
+        plan = tiling.plan("pad", [0], "float32", attrs={"pads": [1, 0], "constant_value": value})
+        attrs = json.loads(json.dumps(plan.to_dict(), allow_nan=False))["attrs"]
+        assert run("pad", np.zeros(0, "f4"), **attrs)[0].tobytes() == np.float32(value).tobytes()
+
+
 def test_pad_around_many_axes():
     x = array([2, 3, 2, 3, 2], "float16")
     np.testing.assert_array_equal(run("pad", x, pads=[1] * 10)[0], np.pad(x, 1))
@@ -198,6 +207,7 @@ def test_layers_are_functions_of_an_expression():
         ("dynamic_quant", [[4, 8]], {"dst_type": 29}, "only int8"),
         ("expand", [[4, 8]], {"shape": [3, 8]}, "do not broadcast"),
         ("tile", [[4, 8]], {"repeats": [2**30, 2**30]}, r"limit of 2\^48"),
+        ("pad", [[2] * 9], {"pads": [1] * 18}, "9 axes, above the limit of 8"),
         ("pad", [[4, 8]], {"pads": [1, 1]}, "needs 4 values"),
         ("pad", [[4, 8]], {"pads": [-3, 0, -2, 0]}, "takes more from axis 0"),
         ("pad", [[4, 8]], {"pads": [1] * 4, "mode": "edge"}, "only constant"),

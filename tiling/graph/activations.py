@@ -10,7 +10,7 @@ from tiling.core.dtypes import FLOAT32, FLOATS, INT32
 from tiling.core.errors import TilingError, Unsupported, show
 from tiling.graph.formulas import over_one_plus_exp, polynomial, times
 from tiling.graph.graph import NUMBERS, Attrs, Function, Graph, Node, Term
-from tiling.kernel.arithmetic import Arithmetic
+from tiling.kernel.arithmetic import Arithmetic, rounded
 from tiling.kernel.expr import Scalar
 from tiling.kernel.lanes import Operand, Value
 
@@ -99,8 +99,8 @@ def _elu(code: Arithmetic, x: Value, alpha: Scalar, scale: Scalar, input_scale: 
 
 
 def _positive(value: Any, argument: str) -> float:
-    if (number := finite_number(value, argument)) <= 0:
-        raise TilingError(argument, f"must be above 0, not {number:g}")
+    if rounded(number := finite_number(value, argument), FLOAT32) <= 0:
+        raise TilingError(argument, f"must be above 0 in float32, not {number:g}")
     return number
 
 
@@ -127,9 +127,9 @@ def _softplus(code: Arithmetic, x: Value, beta: Scalar, threshold: Scalar | None
 def _log1p(code: Arithmetic, x: Value) -> Value:
     """What 1 + x loses of a small x is added to the logarithm, times its slope."""
     small = code.clamp(x, -0.5, 1)
-    rounded = code.binary("Add", small, 1)
-    lost = code.binary("Sub", small, code.binary("Add", rounded, -1))
-    return code.binary("Add", code.unary("Ln", code.binary("Add", x, 1)), code.binary("Div", lost, rounded))
+    total = code.binary("Add", small, 1)
+    lost = code.binary("Sub", small, code.binary("Add", total, -1))
+    return code.binary("Add", code.unary("Ln", code.binary("Add", x, 1)), code.binary("Div", lost, total))
 
 
 def _mish(code: Arithmetic, x: Value) -> Value:

@@ -13,6 +13,8 @@ from tiling.graph.reshapes import reshaped
 from tiling.graph.sizes import Dims, Size
 from tiling.graph.views import sliced
 
+PADDED_AXES = 8  # each cuts the output in three
+
 
 def expanded(g: Graph, x: Node, shape: Dims) -> Node:
     """`x` broadcast against a shape."""
@@ -45,11 +47,12 @@ def _tile(g: Graph, x: Node, repeats: Sequence[int]) -> Node:
     return reshaped(g, copies, tuple(count * size for count, size in pairs))
 
 
-def _filler(g: Graph, x: Node, operand: Term | None, attribute: float | None) -> Node:
+def _filler(g: Graph, x: Node, operand: Term | None, attribute: float | str | None) -> Node:
     if operand is not None and attribute is not None:
         raise TilingError("attrs.constant_value", "is given twice, as an input and as an attribute")
     if not isinstance(operand, Node) or not is_tensor(operand):
-        return g.typed(operand if operand is not None else attribute if attribute is not None else 0, x.dtype)
+        number = float(attribute) if isinstance(attribute, str) else attribute or 0
+        return g.typed(number if operand is None else operand, x.dtype)
     if any(size != 1 for size in operand.shape):
         raise TilingError("inputs", f"constant_value is one element, not {list(shape_of(g, operand))}")
     return reshaped(g, tensor(operand, (x.dtype,), " as its constant_value"), ())
@@ -61,7 +64,7 @@ def _pad(
     operand: Term | None = None,
     *,
     pads: Sequence[int],
-    constant_value: float | None,
+    constant_value: float | str | None,
     axes: Sequence[int] | None,
     mode: str,
 ) -> Node:
@@ -71,6 +74,9 @@ def _pad(
     if len(pads) != 2 * len(places):
         wanted = f"{2 * len(places)} values, first those before each axis and then those after"
         raise TilingError("attrs.pads", f"needs {wanted}, not {list(pads)}")
+    widened = sum(max(pair) > 0 for pair in zip(pads, pads[len(places) :], strict=False))
+    if widened > PADDED_AXES:
+        raise Unsupported("attrs.pads", f"widens {widened} axes, above the limit of {PADDED_AXES}")
     for place, before, after in zip(places, pads, pads[len(places) :], strict=False):
         if not g.sizes.holds(x.shape[place] + before + after >= 0):
             raise TilingError(
@@ -105,12 +111,12 @@ def _pads(value: object, argument: str) -> tuple[int, ...]:
     return integers(rows, argument, 2 * limits.RANK)
 
 
-def _constant(value: object, argument: str) -> float:
-    """Unlike other attributes, it may be a bool or NaN."""
+def _constant(value: object, argument: str) -> float | str:
+    """Text stands for the numbers that JSON lacks, and for -0.0, which would be taken for 0.0."""
     number = value.item() if getattr(value, "size", None) == 1 and hasattr(value, "item") else value
-    if isinstance(number, bool) or (isinstance(number, float) and number != number):
-        return number + 0
-    return real_number(number, argument)
+    if isinstance(number, float | str) and str(number) in ("inf", "-inf", "nan", "-0.0"):
+        return str(number)
+    return int(number) if isinstance(number, bool) else real_number(number, argument)
 
 
 def _mode(value: object, argument: str) -> str:
@@ -160,7 +166,7 @@ REPETITIONS = (
             "constant_value",
             "number",
             _constant,
-            "0 if no input gives it",
+            'a number, "inf", "-inf" or "nan"; 0 if no input gives it',
             aliases=("value", "constant_values"),
         ),
         integers_attr("axes", "the axes that `pads` is for; all if not given"),
