@@ -21,6 +21,7 @@ from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
 from tiling.auditor.trials import Trials, as_warning
 from tiling.auditor.values import Reference
 from tiling.core.errors import TilingError, known_keywords, show, whole
+from tiling.core.findings import Finding
 from tiling.core.output import FilePath
 
 
@@ -103,7 +104,7 @@ def audit(
         list(dict.fromkeys(unchecked)),
         [
             _finding(operator, os.fspath(folder), fault, options)
-            for fault in _distinct(search.faults.values())
+            for fault in _distinct(search.faults.values(), trials)
         ],
         only[0].tiling(only[1]) if only else None,
         trials.last_run if only else None,
@@ -154,25 +155,31 @@ def _not_varied(operator: Operator, cases: Sequence[tuple[Family, Point]], guess
         yield f"other values of {', '.join(operator.attrs)}; give those as `attrs`"
 
 
-def _distinct(faults: Iterable[Fault]) -> list[Fault]:
-    """Errors first. One mistake shows at every line that it reaches, so a code is told once for a case."""
+def _distinct(faults: Iterable[Fault], trials: Trials) -> list[Fault]:
+    """Errors first. One mistake shows at every line that it reaches, so those lines are told together."""
     faults = (replace(each, finding=as_warning(each.finding, each.family.pattern.doubt)) for each in faults)
-    ordered = sorted(faults, key=lambda fault: (fault.finding.severity, fault.size))
-    told: dict[tuple[str, Point], Fault] = {}
+    told: list[Fault] = []
     places = set()
-    for fault in ordered:
-        finding, key = fault.finding, (fault.finding.code, fault.point)
-        place = finding.code, finding.file, finding.line
-        if place in places:
+    for fault in sorted(faults, key=lambda fault: (fault.finding.severity, fault.size)):
+        finding = fault.finding
+        if _place(finding) in places:
             continue
-        places.add(place)
-        if key not in told:
-            told[key] = fault
+        places.add(_place(finding))
+        together = {*map(_place, trials.done[fault.family, fault.point, "usual"].findings.values())}
+        first = next(
+            (each for each in told if each.finding.code == finding.code and _place(each.finding) in together),
+            None,
+        )
+        if first is None:
+            told.append(fault)
         elif finding.file:
-            first = told[key].finding
-            again = f"{first.message}\nalso at {os.path.basename(finding.file)}:{finding.line}"
-            told[key] = replace(told[key], finding=replace(first, message=again))
-    return list(told.values())
+            again = f"{first.finding.message}\nalso at {os.path.basename(finding.file)}:{finding.line}"
+            first.finding = replace(first.finding, message=again)
+    return told
+
+
+def _place(finding: Finding) -> tuple[str, str | None, int | None]:
+    return finding.code, finding.file, finding.line
 
 
 def _finding(operator: Operator, folder: str, fault: Fault, options: list[str]) -> AuditFinding:
