@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from tests.compiler import needs_compiler, private_cache  # noqa: F401
 from tiling import TilingError
 from tiling.auditor import trials
 from tiling.auditor.shrinking import along_one_axis, shrink
+from tiling.auditor.values import NotComparable, Reference
 
 pytestmark = needs_compiler
 
@@ -68,6 +70,17 @@ def test_a_short_audit_says_what_it_left():
 def test_references(reference, ok):
     report = tiling.audit(FLAT, CHIP, alike(700), reference=reference)
     assert (report.cases, report.compared, report.ok) == (1, 1, ok)
+
+
+def test_our_operator_is_not_trusted_where_its_defaults_may_differ():
+    definition = replace(tiling.load_operator(ROWS, CHIP).definition, name="HardSigmoidV2", attrs=())
+    x = np.linspace(-2, 2, 64, dtype=np.float32)
+    ours, theirs = x / 5 + 0.5, x / 6 + 0.5
+    reference = Reference(None, definition, {})
+    with pytest.raises(NotComparable, match="perhaps in its default alpha"):
+        reference.mismatches(None, 0, [[x]], [theirs])
+    assert reference.mismatches(None, 0, [[x]], [ours]) == []
+    assert [each.code for each in reference.mismatches(None, 0, [[x]], [theirs])] == ["mismatch"]
 
 
 def test_cancellation_is_no_fault():

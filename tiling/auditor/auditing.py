@@ -78,6 +78,9 @@ def audit(
     if judge.is_given and trials.not_comparable and not compared:
         raise TilingError("reference", f"does not serve this operator: {trials.not_comparable}")
 
+    # A single case cannot show that our operator of the same name is the right one, so the command names it.
+    differs = any(fault.finding.code == "mismatch" for fault in search.faults.values())
+    reference = reference or (judge.name if differs else None)
     options = _options(operator, platform, values, reference, seed, include_dirs, defines, auto_sync, name)
     answers = [answer for family in families for answer in family.answers.values()]
     missed = [] if is_single else sorted(operator.kernel.keys() - trials.keys)

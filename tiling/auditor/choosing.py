@@ -178,16 +178,14 @@ class PatternSearch:
                     break
         for start in range(1, len(alike) * (len(axes) > 1)):
             weighted = self._family(family.pattern.with_shape(alike[start:], axes[-1:]), family.dtypes)
-            surprises = [
-                patterns.surprises(self._host.definition, each.pattern) for each in (weighted, family)
-            ]
+            are_named = all(patterns.is_weight(self._host.definition.inputs[i]) for i in alike[start:])
             if weighted.tiling(point) not in (None, tiling) and (
-                surprises[0] < surprises[1] or self._no_worse(weighted, family, point)
+                are_named or self._no_worse(weighted, family, point)
             ):
                 if self._fails(family, ["mismatch"]):
                     return [weighted]
                 flat = self._flattened(family, point)
-                return [weighted, flat] if flat is family or surprises[0] < surprises[1] else [flat, weighted]
+                return [weighted, flat] if flat is family or are_named else [flat, weighted]
         return [self._flattened(family, point)]
 
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:

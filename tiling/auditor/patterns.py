@@ -209,11 +209,15 @@ def surprises(definition: Definition, pattern: Pattern) -> int:
     """How many inputs do not have the shape that their names suggest."""
     axes, count = tuple(pattern.bounds), 0
     for parameter, group in zip(definition.inputs[1:], pattern.slots[1:], strict=True):
-        if group and _PER_COLUMN.search(parameter.name):
+        if group and is_weight(parameter):
             count += group[0].shape not in (axes[-1:], axes[1:2])
         elif group and _PER_ROW.search(parameter.name):
             count += group[0].shape not in (axes[:-1], (*axes[:-1], 1), axes[1:2])
     return count
+
+
+def is_weight(parameter: Parameter) -> bool:
+    return bool(_PER_COLUMN.search(parameter.name))
 
 
 def _choices(parameter: Parameter, axes: tuple[Size, ...], with_optional: bool) -> list[tuple[Slot, ...]]:

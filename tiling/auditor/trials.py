@@ -63,12 +63,14 @@ def _is_whole_gap(finding: Finding) -> bool:
 def _causes(findings: Sequence[Finding]) -> list[Finding]:
     """Without those that only follow from another."""
     errors = [each for each in findings if each.severity == "error"]
-    halted = any(each.code in HALTING for each in errors)
+    codes = {each.code for each in errors}
+    halted = bool(codes & {*HALTING})
     overflows = {(each.file, each.line) for each in errors if each.code == "tile_overflow"}
     return [
         each
         for each in findings
         if not (halted and each.code in ("gap", "uninitialized"))
+        and not (each.code == "uninitialized" and "unsupported" in codes)  # the engine skips such a call
         and not (each.code == "aliasing" and (each.file, each.line) in overflows)
     ]
 
@@ -159,12 +161,17 @@ class Trials:
 
     def _timed(self, tiling: HostTiling, given: Values, cost: int, has_data: bool) -> Simulation:
         """A kernel counts as stuck only if it has stopped touching GM, or is far slower than it has been."""
+        # Cores run in turn, so one that polls the workspace with DataCopy waits for ever.
+        may_poll = (
+            tiling.block_dim > 1 and tiling.workspace_size > self._operator.platform.system_workspace_bytes
+        )
         for limit, is_ample in self._time_limits(cost, has_data):
             started = time.monotonic()
             try:
                 run = self._operator.kernel.launch(tiling, given, self._auto_sync, limit)
             except KernelStopped as stop:
-                if stop.argument != "time_limit" or is_ample or (has_data and _IDLE in stop.reason):
+                is_stuck = (is_ample and not may_poll) or (has_data and _IDLE in stop.reason)
+                if stop.argument != "time_limit" or is_stuck:
                     raise
                 continue
             if has_data:

@@ -85,6 +85,8 @@ class Reference:
         self._function: Callable[..., Any] | None = given if callable(given) else None
         self._request: tuple[str, dict[str, Any]] | None = None
         self.name: str | None = None
+        self._assumed: list[str] = []  # the attributes of our operator that the folder's lacks
+        self._has_agreed = False
         if callable(given):
             self.name = getattr(given, "__name__", "the function")
         elif isinstance(given, str):
@@ -97,6 +99,9 @@ class Reference:
             raise TilingError("reference", f"must be {accepted}, not {show(given)}")
         elif request := self._ours(definition.name) or self._ours(_SUFFIX.sub("", definition.name)):
             self._request, self.name = request, request[0]
+            self._assumed = [
+                attr.name for attr in ops.get(self.name).attrs if not {*attrs} & {attr.name, *attr.aliases}
+            ]
 
     def mismatches(self, call: Call, seed: int, arrays: Arrays, outputs: Sequence[Array]) -> list[Finding]:
         found = []
@@ -116,8 +121,13 @@ class Reference:
                 wrong &= _wrong(
                     wanted, actual, [self._verdicts(each, outputs)[index].expected for each in draws]
                 )
+            if self._assumed and not self._has_agreed and wrong.any():
+                raise NotComparable(
+                    f"it differs from the start, perhaps in its default {', '.join(self._assumed)}"
+                )
             if wrong.any():
                 found.append(data.mismatch(Verdict(wanted, wrong), actual, index, None))
+        self._has_agreed |= not found and sum(output.size for output in outputs) >= _FEW_ELEMENTS
         return found
 
     def _verdicts(self, arrays: Arrays, outputs: Sequence[Array]) -> list[Verdict]:

@@ -26,6 +26,10 @@ using errno_t = int;
 errno_t memset_s(void* destination, size_t capacity, int byte, size_t count);
 errno_t memcpy_s(void* destination, size_t capacity, const void* source, size_t count);
 errno_t strcpy_s(char* destination, size_t capacity, const char* source);
+inline errno_t strcat_s(char* destination, size_t capacity, const char* source) {
+    size_t used = __builtin_strlen(destination);
+    return strcpy_s(destination + used, capacity - used, source);
+}
 
 template <class T, class = std::enable_if_t<std::is_class_v<T>>>
 errno_t memcpy_s(void* destination, size_t capacity, const T* source, size_t count) {

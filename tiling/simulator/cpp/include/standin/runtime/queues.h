@@ -7,6 +7,8 @@ namespace standin {
 
 int most_buffers = 1;  // in one queue, which tells the cost model whether the pipes overlap
 
+constexpr int MUTEXES = 28;
+
 // What the buffers made so far must satisfy together.
 void check_buffers() {
     begin(core->last_init, "InitBuffer");
@@ -15,16 +17,19 @@ void check_buffers() {
         add_fault(core->allocated > launch.physical_ub, "ub_overflow", "",
                   {"the buffers take ", core->allocated, " B, and UB has ", launch.ub_bytes, " B"}, excess);
     }
-    int total = 0, in = 0, out = 0, most = rules_for(launch.arch).queue_buffers;
+    int total = 0, queued = 0, in = 0, out = 0, most = rules_for(launch.arch).queue_buffers;
     for (size_t i = core->first_live_queue; i < core->queues.size(); ++i) {
         const Queue& queue = core->queues[i];
         if (queue.pool != NONE) continue;
         total += queue.count;
         if (queue.depth == NONE || !queue.holds_events) continue;
+        queued += queue.count;
         in += queue.route == HardEvent::V_MTE3 ? 0 : queue.count;
         out += queue.route == HardEvent::MTE2_V ? 0 : queue.count;
     }
     if (total > MAX_BUFFERS) fault("queue", "", {total, " buffers; a kernel has at most ", MAX_BUFFERS});
+    // The 950's queues take a mutex for each buffer, in place of events.
+    if (launch.arch == 3510 && !launch.from_plan && queued <= MUTEXES) return;
     if (in > most)
         fault("queue", "VECIN", {"the VECIN queues have ", in, " buffers, and share ", most, " event ids"});
     if (out > most)
