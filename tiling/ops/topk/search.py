@@ -155,55 +155,62 @@ class Search(Ranking):
 
     def _write(self) -> None:
         k, code, task = self.k, self.code, self.task
-        x = Moved(
-            code.given(task.dtype, self.whole),
-            self._access(k.tensor("x", "input", task.dtype), self.along.size),
-            "x",
-        )
-        tensors = [("values", task.dtype)] * task.values + [("indices", INT64)]
-        outputs = [(self._access(k.tensor(name, "output", dtype), None), name) for name, dtype in tensors]
-        # Each of these has the best so far, and behind it what the latest tile gave.
-        self.best, self.new = (
-            Found(code.given(self.working, self.kept), code.given(FLOAT32, self.kept)) for _ in "ab"
-        )
+        access = self._access(k.tensor("x", "input", task.dtype), self.along.size)
+        x = Moved(code.given(task.dtype, self.whole), access, "x")
+        self.best, self.new = self._given(self.kept), self._given(self.kept)
+        # Each home has the best so far, and in a second slot what the latest tile gave.
         self.slot = code.size(self.best.value) // 4
-        self.homes = [
-            k.buffer(name, 8 * self.slot, v.dtype)
-            for name, v in zip(("extremes", "labels"), self.best, strict=True)
-        ]
+        self.homes = (
+            k.buffer("extremes", 8 * self.slot, self.working),
+            k.buffer("labels", 8 * self.slot, FLOAT32),
+        )
+        names = ["values"] * task.values + ["indices"]
         results = [
-            Moved(value, *output) for value, output in zip(self._results(self.best), outputs, strict=True)
+            Moved(value, self._access(k.tensor(name, "output", value.dtype), None), name)
+            for name, value in zip(names, self._results(self.best), strict=True)
         ]
         found = self._reduced(self._labelled(x.value))
-        steps = [step for step in code.schedule(found) if step.name]
-        self.instructions = len(steps)
-        self.tile_steps = sum(
-            self.whole in [getattr(v, "layout", None) for v in (s.result, *s.args)] for s in steps
-        )
-
-        if self.method == Method.STREAMED:
-            with self._tiles():
-                self._sweep([x], found, self.along, self.buffering)
-                self._store(results, self.buffering)
+        self.effort = self._effort(found)
+        if self.method == Method.ACROSS_CORES:
+            self._across_cores(x, found, results)
             return
-        workspace = k.tensor("workspace", "workspace", UINT32)
-        lines = math.prod(axis.size for axis in self.axes)
-        self.workspace = 8 * PARTS.size * lines
-        loads, stores = [], []
-        for i, (name, value) in enumerate(zip(("partExtremes", "partLabels"), self.best, strict=True)):
-            access = self._access(workspace.view(value.dtype)[i * PARTS.size * lines], PARTS.size)
-            loads.append(Moved(code.given(value.dtype, self.whole), access, name))
+        with self._tiles():
+            self._sweep([x], found, self.along, self.buffering)
+            self._store(results, self.buffering)
+
+    def _given(self, layout: Layout) -> Found:
+        return Found(self.code.given(self.working, layout), self.code.given(FLOAT32, layout))
+
+    def _effort(self, found: Found) -> Effort:
+        """Joining a tile's result to the best so far takes about as many instructions as finding it."""
+        steps = [step for step in self.code.schedule(found) if step.name]
+        operands = [[x for x in (step.result, *step.args) if isinstance(x, Value)] for step in steps]
+        over_tile = sum(any(x.layout == self.whole for x in values) for values in operands)
+        by_rows = sum(self.code.goes_by_rows(step) or step.name == "FoldColumns" for step in steps)
+        sizes, lane_bytes = tuple(self.sizes.values()), (self.task.dtype.itemsize, 0)
+        return Effort(sizes, (1, 0), lane_bytes, over_tile, 2 * len(steps), by_rows)
+
+    def _across_cores(self, x: Moved, found: Found, results: Sequence[Moved]) -> None:
+        """The parts' extremes and labels are two tensors in the workspace, which are searched in turn."""
+        k, workspace = self.k, self.k.tensor("workspace", "workspace", UINT32)
+        words = PARTS.size * math.prod(axis.size for axis in self.axes)
+        self.workspace, of_parts, loads, stores = 2 * 4 * words, self._given(self.whole), [], []
+        for i, name in enumerate(("Extremes", "Labels")):
+            value, access = (
+                self.best[i],
+                self._access(workspace.view(self.best[i].dtype)[i * words], PARTS.size),
+            )
+            loads.append(Moved(of_parts[i], access, f"part{name}"))
             strides = dict(access.strides)
             own = Access(access.base[var("partStart") * strides.pop(self.along.name).unit], strides, {})
             in_blocks = layout_for(own, self.tile, loads=False).form == "blocks"
-            stores.append(Moved(code.spread(value) if in_blocks else value, own, f"own{name[4:]}"))
+            stores.append(Moved(self.code.spread(value) if in_blocks else value, own, f"own{name}"))
         with self._tiles() as spans:
             self._sweep([x], found, self.along, self.buffering, spans[PARTS.name].start)
             self._store(stores, 1)
         k.sync_all()
         with self._tiles() as spans, k.when(equal(spans[PARTS.name].start, 0)):
-            merged = self._reduced(Found(*(load.value for load in loads)))
-            self._sweep(loads, merged, self.along._replace(size=PARTS.size), 1)
+            self._sweep(loads, self._reduced(of_parts), self.along._replace(size=PARTS.size), 1)
             self._store(results, 1)
 
     def _pitch(self) -> None:
@@ -226,9 +233,8 @@ class Search(Ranking):
         k, code, queues = self.k, self.code, [self._queue(load, "VECIN", buffering) for load in loads]
         first = 0 if part is None else k.let("firstStep", part * PART_STEPS)
         steps = ceil_div(axis.size, axis.tile)
-        with k.loop(
-            "step", k.let("steps", steps if part is None else minimum(PART_STEPS, steps - first))
-        ) as step:
+        steps = k.let("steps", steps if part is None else minimum(PART_STEPS, steps - first))
+        with k.loop("step", steps) as step:
             walker.span(k, axis, first + step)
             if axis.name == COLUMN:
                 self._pitch()
@@ -273,11 +279,8 @@ def _candidate(host: Host, variant: Search) -> Candidate:
         values["partStepNum"] = m.named("partSteps", ceil_div(steps, tile.parts))
         values["partNum"] = ceil_div(steps, values["partStepNum"])
     found = variant.candidate(m, cores, tile.fits, **values)
-    effort = Effort(
-        sizes, (1, 0), (variant.task.dtype.itemsize, 0), variant.tile_steps, 2 * variant.instructions, 4
-    )
     busiest = found.split.small.elements + m.minimum(found.split.big_cores, 1)
-    cost = cycles(m, loops, method, variant.buffering, [effort], tile, busiest, found.split.block_dim)
+    cost = cycles(m, loops, method, variant.buffering, [variant.effort], tile, busiest, found.split.block_dim)
     return found._replace(cycles=m.named("cycles", cost))
 
 

@@ -48,14 +48,15 @@ Values = dict[str, Number]  # tiling fields, and figures of the cost
 
 
 class _Layouts:
+    """Lays out a tile for each width of a slot, and says what each takes."""
+
     def __init__(self, host: Host, variant: Sort) -> None:
-        self.m, self.variant, self.task = (m := host.math), variant, (task := variant.task)
-        platform, self.keep = host.settings.platform, kept(task.k)
+        m, task, platform = host.math, variant.task, host.settings.platform
+        self.m, self.variant, self.task, self.keep = m, variant, task, kept(task.k)
+        # An empty tensor is laid out as one line, and has no planes.
         filled = m.named("filled", task.outer * task.inner > 0)
-        self.outer, self.inner = (
-            m.named(n, m.select(filled, size, 1))
-            for n, size in (("outer", task.outer), ("inner", task.inner))
-        )
+        self.outer = m.named("outer", m.select(filled, task.outer, 1))
+        self.inner = m.named("inner", m.select(filled, task.inner, 1))
         self.planes = m.select(filled, task.outer, 0)
         self.cores = cores_for(m, self.outer * task.length * self.inner, CORE_ELEMENTS, CORES)
         self.block = platform.block_bytes // task.dtype.itemsize
@@ -63,7 +64,7 @@ class _Layouts:
         self.longest = m.named(
             "longestChunk", m.minimum(task.length, most_rows(m, platform, self.inner * task.dtype.itemsize))
         )
-        self.most_ranks = m.minimum(task.k, m.maximum(most_rows(m, platform, self.inner * INT64.itemsize), 1))
+        self.most_ranks = m.minimum(task.k, most_rows(m, platform, self.inner * INT64.itemsize))
         self.shares = platform.arch not in hardware.NO_FLAG_PAIRS
 
     def _times(self, each: Values, beside: Values) -> Number:
@@ -97,68 +98,59 @@ class _Layouts:
         return self._layout(SORT_RUN, self.m.minimum(self.m.minimum(1 + more, SORT_RUN), self.longest), 1, 1)
 
     def _layout(self, width: int, chunk: Number, planes: Number, columns: Number) -> Values:
-        m, k, keep = self.m, self.task.k, self.keep
-        chunk, planes, columns = (
-            m.named("chunk", chunk),
-            m.named("planes", planes),
-            m.named("columns", columns),
-        )
-        strided, slots, best = (
-            m.named("strided", columns < self.inner),
-            planes * columns,
-            self._best_pitch(chunk),
-        )
-        pitch = m.named("pitch", m.select(strided, round_up(columns, self.block), columns))
+        m, keep = self.m, self.keep
+        chunk = m.named("chunk", chunk)
+        planes, columns = m.named("planes", planes), m.named("columns", columns)
+        pitch = m.named("pitch", m.select(columns < self.inner, round_up(columns, self.block), columns))
+        lanes, best = planes * columns * width, self._best_pitch(chunk)
         sizes = {
-            "tileDataNum": slots * width,
+            "tileDataNum": lanes,
             "inDataNum": planes * chunk * pitch,
-            "bestDataNum": slots * best,
+            "bestDataNum": planes * columns * best,
         }
         # The output offsets are worked out in the buffers of records, so they are no more than the lanes.
-        ranks = m.minimum(
-            m.maximum(self._times({"outDataNum": pitch}, sizes), 1), sizes["tileDataNum"] // pitch
-        )
-        ranks = m.named("ranks", m.select(planes > 1, k, m.minimum(ranks, self.most_ranks)))
+        ranks = m.minimum(m.maximum(self._times({"outDataNum": pitch}, sizes), 1), lanes // pitch)
+        ranks = m.named("ranks", m.select(planes > 1, self.task.k, m.minimum(ranks, self.most_ranks)))
         sizes["outDataNum"] = planes * ranks * pitch
-
-        merges, (merging, run) = WIDTHS.index(width), _merged(width // SORT_RUN, SORT_RUN, keep)
-        rounds = sum(each * max(keep, SORT_RUN) <= width for each in (4, 16, 64))
-        part_merges = m.select(chunk < keep, 0, rounds)
-        group = m.select(chunk < keep, 1, 4**rounds)
-        aligned = m.named("aligned", (self.inner < 2) & ((planes < 2) | (chunk % FLOATS_IN_BLOCK < 1)))
-        # Gather takes a cycle for 5 lanes, and the sorts one for 2.
-        absorbing = slots * (INSTRUCTION + best // 2)
-        vector = (
-            slots * (m.select(aligned, width * 5 // 8, width * 4 // 5) + merging)
-            + (6 + 2 * merges) * INSTRUCTION
-            + m.select(best > 0, absorbing, 0)
-        )
-        load = LOAD_WAIT + m.select(strided, chunk * BURST, 0)
-        collecting = (
-            LOAD_WAIT + slots * _merged(4**rounds, keep, keep)[0] + absorbing + 2 * rounds * INSTRUCTION
-        )
-        storing = ceil_div(k, ranks) * (8 * INSTRUCTION + sizes["outDataNum"] // 2) + m.select(
-            strided, 2 * k * BURST, 0
-        )
-        return sizes | {
+        rounds = sum(lists * max(keep, SORT_RUN) <= width for lists in (4, 16, 64))
+        aligned = (self.inner < 2) & ((planes < 2) | (chunk % FLOATS_IN_BLOCK < 1))
+        layout = sizes | {
             "tilePlaneNum": planes,
             "tileColumnNum": columns,
             "chunkLength": chunk,
             "slotLanes": width,
-            "mergeNum": merges,
+            "mergeNum": WIDTHS.index(width),
             "outRanks": ranks,
             "pitch": pitch,
-            "linesAligned": m.select(aligned, 1, 0),
-            "resultPitch": m.select(best > 0, best, run),
-            "partMergeNum": part_merges,
-            "partGroupNum": group,
+            "linesAligned": m.named("aligned", m.select(aligned, 1, 0)),
+            "resultPitch": m.select(best > 0, best, _merged(width // SORT_RUN, SORT_RUN, keep)[1]),
+            "partMergeNum": m.select(chunk < keep, 0, rounds),
+            "partGroupNum": m.select(chunk < keep, 1, 4**rounds),
             "fits": self.variant.fit.holds(m, UB_BYTES, sizes),
             "tiles": m.named("lineTiles", ceil_div(self.outer, planes) * ceil_div(self.inner, columns)),
-            "chunkCycles": m.named(
-                "chunkCycles", m.maximum(vector, load) if self.variant.buffering > 1 else vector + load
-            ),
-            "groupCycles": m.named("groupCycles", collecting * ceil_div(keep, m.minimum(keep, chunk))),
-            "storeCycles": m.named("storeCycles", storing),
+        }
+        return layout | {name: m.named(name, cost) for name, cost in self._costs(layout, rounds).items()}
+
+    def _costs(self, layout: Values, rounds: int) -> Values:
+        """To sort a chunk, to merge a group of parts' lists in so many rounds, and to store the results.
+
+        Gather takes a cycle for 5 lanes, and the sorts one for 2.
+        """
+        m, k, keep = self.m, self.task.k, self.keep
+        width, chunk, columns = layout["slotLanes"], layout["chunkLength"], layout["tileColumnNum"]
+        slots, best = layout["tilePlaneNum"] * columns, self._best_pitch(chunk)
+        burst = m.named("burst", m.select(columns < self.inner, BURST, 0))
+        absorbing = slots * (INSTRUCTION + best // 2)
+        sorting = m.select(layout["linesAligned"] > 0, width * 5 // 8, width * 4 // 5)
+        sorting = slots * (sorting + _merged(width // SORT_RUN, SORT_RUN, keep)[0])
+        vector = sorting + (6 + 2 * layout["mergeNum"]) * INSTRUCTION + m.select(best > 0, absorbing, 0)
+        load = LOAD_WAIT + chunk * burst
+        piece = LOAD_WAIT + slots * _merged(4**rounds, keep, keep)[0] + absorbing + 2 * rounds * INSTRUCTION
+        unpacking = ceil_div(k, layout["outRanks"]) * (8 * INSTRUCTION + layout["outDataNum"] // 2)
+        return {
+            "chunkCycles": m.maximum(vector, load) if self.variant.buffering > 1 else vector + load,
+            "groupCycles": piece * ceil_div(keep, m.minimum(keep, chunk)),
+            "storeCycles": unpacking + 2 * k * burst,
         }
 
     def parts(self, layout: Values, turns: int = 1) -> Number:
@@ -205,9 +197,8 @@ def _refuse(host: Host, variant: Sort) -> Unsupported:
 def candidates(host: Host, task: Task) -> list[Candidate]:
     m, settings = host.math, host.settings
     variant = Sort(host, task, False, settings.buffering or 2)
-    if not settings.buffering and not variant.fit.holds(
-        INTS, settings.platform.ub_bytes, _least(task, SORT_RUN)
-    ):
+    has_full_chunks = variant.fit.holds(INTS, settings.platform.ub_bytes, _least(task, SORT_RUN))
+    if not has_full_chunks and not settings.buffering:
         variant = Sort(host, task, False, 1)
     if task.k > MAX_RUN:
         raise _refuse(host, variant)
