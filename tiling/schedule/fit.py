@@ -1,7 +1,7 @@
 """The largest tile that fits UB, worked out from a program's own buffers."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -9,7 +9,7 @@ from fractions import Fraction
 from platform_profiles.profile import MAX_UB_BYTES, Platform
 from tiling.core.integers import Math, Number, ceil_div, round_up
 from tiling.kernel import hardware
-from tiling.kernel.expr import Expr, Scalar
+from tiling.kernel.expr import Expr, Scalar, substitute
 from tiling.kernel.program import Program
 
 # A sum of products of fields: for each product, its factor.
@@ -28,7 +28,9 @@ class Fit:
         # The framework's scratch has a fixed address, whatever the size of UB.
         self._usable = hardware.usable_ub(program, replace(platform, ub_bytes=MAX_UB_BYTES))
         total: dict[tuple[str, ...], Fraction] = defaultdict(Fraction)
+        self._sizes: Counter[Scalar] = Counter()
         for buffer in program.buffers:
+            self._sizes[round_up(buffer.bytes, platform.block_bytes)] += buffer.count
             for fields, factor in self._bound(round_up(buffer.bytes, platform.block_bytes)).items():
                 total[fields] += buffer.count * factor
         self._scale = math.lcm(*(factor.denominator for factor in total.values()))
@@ -78,7 +80,14 @@ class Fit:
         return m.maximum(room, 0) // each * self.units[name]
 
     def holds(self, m: Math, ub_bytes: Number, values: Mapping[str, Number]) -> Number:
-        return self._sum(values, None, None) <= self.usable(m, ub_bytes) * self._scale
+        """Exactly, with each field rounded up to its unit."""
+
+        def given(part: Expr) -> Number:
+            return round_up(values[part.args[0]], self.units[part.args[0]]) if part.op == "field" else part
+
+        return sum(count * substitute(size, given) for size, count in self._sizes.items()) <= self.usable(
+            m, ub_bytes
+        )
 
     def times(
         self, m: Math, ub_bytes: Number, each: Mapping[str, Number], beside: Mapping[str, Number]

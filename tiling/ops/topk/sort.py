@@ -23,9 +23,9 @@ FLOATS_IN_BLOCK = 8
 CORE_ELEMENTS = 1024  # sorting fewer does not pay for starting one more core
 
 
-def kept(k: int) -> int:
-    """A run is cut on a block. One that is merged with three others is never longer than 512."""
-    return int(round_up(k, BLOCK_RECORDS)) if k <= WIDTHS[-2] else k
+def _kept(k: int, width: int) -> int:
+    """A run that is merged with three others is cut on a block. Such a run is at most a quarter of a slot."""
+    return int(round_up(k, BLOCK_RECORDS)) if width > SORT_RUN and k <= width // 4 else k
 
 
 def _merged(runs: int, run: int, keep: int) -> tuple[int, int]:
@@ -40,7 +40,7 @@ def _merged(runs: int, run: int, keep: int) -> tuple[int, int]:
 def _least(task: Task, chunk: int = 1) -> dict[str, int]:
     """The buffers for one line, and one rank at a time."""
     pitch = 1 if task.inner == 1 else 32 // task.dtype.itemsize
-    best = kept(task.k) + min(kept(task.k), chunk)
+    best = task.k + min(task.k, chunk)
     return {"tileDataNum": SORT_RUN, "inDataNum": chunk * pitch, "outDataNum": pitch, "bestDataNum": best}
 
 
@@ -52,7 +52,7 @@ class _Layouts:
 
     def __init__(self, host: Host, variant: Sort) -> None:
         m, task, platform = host.math, variant.task, host.settings.platform
-        self.m, self.variant, self.task, self.keep = m, variant, task, kept(task.k)
+        self.m, self.variant, self.task = m, variant, task
         # An empty tensor is laid out as one line, and has no planes.
         filled = m.named("filled", task.outer * task.inner > 0)
         self.outer = m.named("outer", m.select(filled, task.outer, 1))
@@ -70,8 +70,9 @@ class _Layouts:
     def _times(self, each: Values, beside: Values) -> Number:
         return self.variant.fit.times(self.m, UB_BYTES, each, beside)
 
-    def _best_pitch(self, chunk: Number) -> Number:
-        pitch = round_up(self.keep + self.m.minimum(self.keep, chunk), BLOCK_RECORDS)
+    def _best_pitch(self, width: int, chunk: Number) -> Number:
+        keep = _kept(self.task.k, width)
+        pitch = round_up(keep + self.m.minimum(keep, chunk), BLOCK_RECORDS)
         return self.m.named("bestPitch", self.m.select(chunk < self.task.length, pitch, 0))
 
     def with_most_slots(self, width: int) -> Values:
@@ -81,7 +82,7 @@ class _Layouts:
         slot = {
             "tileDataNum": width,
             "outDataNum": min(self.task.k, width),
-            "bestDataNum": self._best_pitch(chunk),
+            "bestDataNum": self._best_pitch(width, chunk),
         }
         slots = m.named("slots", m.minimum(self._times(slot | {"inDataNum": chunk}, {}), self.lanes // width))
         few = m.minimum(self._times(slot, {"inDataNum": block * chunk, "outDataNum": block}), slots)
@@ -98,11 +99,11 @@ class _Layouts:
         return self._layout(SORT_RUN, self.m.minimum(self.m.minimum(1 + more, SORT_RUN), self.longest), 1, 1)
 
     def _layout(self, width: int, chunk: Number, planes: Number, columns: Number) -> Values:
-        m, keep = self.m, self.keep
+        m, keep = self.m, _kept(self.task.k, width)
         chunk = m.named("chunk", chunk)
         planes, columns = m.named("planes", planes), m.named("columns", columns)
         pitch = m.named("pitch", m.select(columns < self.inner, round_up(columns, self.block), columns))
-        lanes, best = planes * columns * width, self._best_pitch(chunk)
+        lanes, best = planes * columns * width, self._best_pitch(width, chunk)
         sizes = {
             "tileDataNum": lanes,
             "inDataNum": planes * chunk * pitch,
@@ -118,6 +119,7 @@ class _Layouts:
             "tilePlaneNum": planes,
             "tileColumnNum": columns,
             "chunkLength": chunk,
+            "keptNum": keep,
             "slotLanes": width,
             "mergeNum": WIDTHS.index(width),
             "outRanks": ranks,
@@ -136,9 +138,9 @@ class _Layouts:
 
         Gather takes a cycle for 5 lanes, and the sorts one for 2.
         """
-        m, k, keep = self.m, self.task.k, self.keep
+        m, k, keep = self.m, self.task.k, layout["keptNum"]
         width, chunk, columns = layout["slotLanes"], layout["chunkLength"], layout["tileColumnNum"]
-        slots, best = layout["tilePlaneNum"] * columns, self._best_pitch(chunk)
+        slots, best = layout["tilePlaneNum"] * columns, self._best_pitch(width, chunk)
         burst = m.named("burst", m.select(columns < self.inner, BURST, 0))
         absorbing = slots * (INSTRUCTION + best // 2)
         sorting = m.select(layout["linesAligned"] > 0, width * 5 // 8, width * 4 // 5)
@@ -159,7 +161,7 @@ class _Layouts:
         chunks = m.named("chunks", ceil_div(length, layout["chunkLength"]))
         each = layout["groupCycles"] // layout["partGroupNum"] + 2 * CORE_LAUNCH
         useful = root(m, m.maximum(m.minimum(chunks * layout["chunkCycles"] // each, hardware.MAX_ROWS), 1))
-        possible = m.named("mostParts", m.minimum(m.minimum(useful, chunks), length // self.keep))
+        possible = m.named("mostParts", m.minimum(m.minimum(useful, chunks), length // layout["keptNum"]))
         return m.named("parts", m.maximum(m.minimum(turns * self.cores // tiles, possible), 1))
 
     def cycles(self, layout: Values, parts: Number) -> Number:
@@ -212,7 +214,7 @@ def candidates(host: Host, task: Task) -> list[Candidate]:
         raise _refuse(host, variant)
 
     values = {"planeNum": layouts.planes, "columnNum": layouts.inner, "axisLength": task.length}
-    values |= {"topNum": task.k, "keptNum": layouts.keep}
+    values |= {"topNum": task.k}
     values |= {name: value for name, value in layout.items() if name not in ("fits", "tiles", "cycles")}
     found = [variant.candidate(m, layouts.cores, layout["fits"], layouts.cycles(layout, 1), **values)]
     if layouts.shares:

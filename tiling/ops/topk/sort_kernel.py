@@ -93,13 +93,8 @@ class Sort(Ranking):
         with k.stage("Index"):
             self._tables()
         (self._across_cores if across else self._streamed)()
-        block, method = k.platform.block_bytes // dtype.itemsize, SORTED_ACROSS_CORES if across else SORTED
-        units = {
-            "tileDataNum": SORT_RUN,
-            "inDataNum": block,
-            "outDataNum": block,
-            "bestDataNum": BLOCK_RECORDS,
-        }
+        method = SORTED_ACROSS_CORES if across else SORTED
+        units = {"tileDataNum": SORT_RUN, "inDataNum": 1, "outDataNum": 1, "bestDataNum": BLOCK_RECORDS}
         self.finish(step_key(method, buffering, task.largest, [dtype], dtype), units)
 
     def swept(self) -> Sequence[Axis]:
@@ -290,25 +285,21 @@ class Sort(Ranking):
             ranks = walker.span(k, Axis("rank", TOP, RANKS), step)
             with k.stage("Unpack"):
                 count = k.let("outCount", spans[PLANE].length * ranks.length * PITCH)
-                k.call("Adds", offsets, self.out_offsets.view(INT32), ranks.start * RECORD_BYTES, count=count)
+                first = ranks.start * RECORD_BYTES
+                k.call("Adds", offsets, self.out_offsets.view(INT32), first + 4, count=count)
+                k.call("Gather", words.view(INT32), records.view(INT32), offsets.view(UINT32), count=count)
+                with indices.filled() as local:
+                    k.call("Cast", local, words.view(INT32), count=count, mode="NONE")
+                k.call("Adds", offsets, offsets, -4, count=count)
                 with values.filled() as local:
                     scores = local if task.dtype == FLOAT32 else words
                     k.call("Gather", scores, records, offsets.view(UINT32), count=count)
                     if not task.largest:
                         k.call("Muls", scores, scores, -1, count=count)
                     if scores is not local:
-                        wide = code.given(FLOAT32)
-                        code.emit(
-                            Temporaries(k, OUT_LENGTH),
-                            narrowed(code, wide, task.dtype),
-                            local,
-                            count,
-                            {wide: words},
-                        )
-                k.call("Adds", offsets, offsets, 4, count=count)
-                k.call("Gather", words.view(INT32), records.view(INT32), offsets.view(UINT32), count=count)
-                with indices.filled() as local:
-                    k.call("Cast", local, words.view(INT32), count=count, mode="NONE")
+                        wide, temporaries = code.given(FLOAT32), Temporaries(k, OUT_LENGTH)
+                        temporaries.give_back(OUT_LENGTH * 4, offsets)
+                        code.emit(temporaries, narrowed(code, wide, task.dtype), local, count, {wide: words})
             with k.stage("CopyOut"):
                 for tensor, queue in zip(self.outputs, self.outward, strict=True):
                     queue.store(partial(self._move, tensor, TOP, spans, ranks))
