@@ -66,9 +66,14 @@ def flat_tile(m: Math, settings: Settings, fit: Fit, ub_bytes: Number, itemsize:
         largest = m.minimum(fit.largest(m, ub_bytes, "tileDataNum"), most // unit * unit)
         return m.select(largest >= line, largest // line * line, largest), largest
 
-    least_bytes = fit.bytes({"tileDataNum": unit})
-    chosen = choose_tile(settings, *tiles(INTS, settings.platform.ub_bytes), unit, least_bytes)
-    return chosen if settings.tile else m.named("tile", tiles(m, ub_bytes)[0])
+    usual, largest = tiles(INTS, settings.platform.ub_bytes)
+    # `Fit.largest` errs on the safe side where a buffer is no whole blocks, so one more unit may fit.
+    if largest + unit <= most and fit.holds(
+        INTS, settings.platform.ub_bytes, {"tileDataNum": largest + unit}
+    ):
+        largest += unit
+    chosen = choose_tile(settings, usual or largest, largest, unit, fit.bytes({"tileDataNum": unit}))
+    return chosen if settings.tile or not usual else m.named("tile", tiles(m, ub_bytes)[0])
 
 
 def elements_in(room_bytes: Number, bytes_per_element: float) -> Number:

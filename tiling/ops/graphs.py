@@ -99,7 +99,9 @@ def _flat(host: Host, computation: Computation, request: Request, loops: Loops) 
     elements = host.math.named("elements", product(loops.sweeps[0].sizes))
     tile = variant.tile_for(host.math, UB_BYTES)
     split = variant.split(host.math, elements, CORES, tile)
-    fits = variant.fit.largest(host.math, UB_BYTES, "tileDataNum") >= tile if host.settings.tile else tile > 0
+    fits = (
+        variant.fit.holds(host.math, UB_BYTES, {"tileDataNum": tile}) if isinstance(tile, int) else tile > 0
+    )
     return Candidate(variant, split, {**split_fields(split), **lowered.fields.values}, fits)
 
 

@@ -128,7 +128,8 @@ def _write_host(
     )
     batch = {"batchRowNum": m.maximum(height // m.maximum(batches, 1), 1)} if batches != 1 else {}
     host.candidates = [_by_rows(m, Gathering(host, lengths, bool(batch), in_ub=False), picks, values | batch)]
-    if len(lengths) == 1 and not batch and host.settings.platform.arch not in hardware.NO_FLAG_PAIRS:
+    has_flags = host.settings.platform.arch not in hardware.NO_FLAG_PAIRS
+    if len(lengths) == 1 and not batch and has_flags and (host.settings.tile or TILE_UNIT) >= TILE_UNIT:
         inside = Gathering(host, lengths, False, in_ub=True)
         host.candidates.insert(0, _in_ub(m, inside, picks, values, row_loads))
 

@@ -290,6 +290,6 @@ def candidates(host: Host, task: Task) -> list[Candidate]:
     methods = [Method.STREAMED, *[Method.ACROSS_CORES] * (platform.arch in hardware.SPLIT_CORES)]
     for buffering in [host.settings.buffering] if host.settings.buffering else (2, 1):
         variants = [Search(host, task, method, buffering) for method in methods]
-        if variants[0].fit.holds(INTS, platform.ub_bytes, least):
+        if variants[0].fit.largest(INTS, platform.ub_bytes, TILE_FIELDS[COLUMN], least):
             return [_candidate(host, variant) for variant in variants]
     return []
