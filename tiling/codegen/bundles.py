@@ -6,8 +6,9 @@ import re
 from collections.abc import Mapping, Sequence, Set
 from typing import NamedTuple
 
+from tiling.codegen.classes import Slot
 from tiling.codegen.cube import TASK_TYPE
-from tiling.codegen.entries import Entry, Slot, render_kernels, signature
+from tiling.codegen.entries import Entry, render_kernels, signature
 from tiling.codegen.host import Attribute, HostCode, Target, attribute_list, pattern
 from tiling.codegen.kernels import KernelClass
 from tiling.codegen.lines import render

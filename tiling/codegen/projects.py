@@ -9,7 +9,8 @@ from itertools import count
 from typing import NamedTuple
 
 from platform_profiles import chips
-from tiling.codegen.entries import Entry, Slot, kernel_files, signature
+from tiling.codegen.classes import Slot
+from tiling.codegen.entries import Entry, kernel_files, signature
 from tiling.codegen.host import (
     Attribute,
     HostCode,
