@@ -140,3 +140,10 @@ def test_a_struct_beyond_16_kib_is_read_in_gm():
     assert (len(plan.tiling_data) > 16384, "GET_TILING_DATA" in source_of(plan)) == (True, False)
     result = tiling.simulate(plan, engine="cpp")
     assert (result.compared, result.findings) == (True, [])
+
+
+def test_the_310b_copies_bfloat16_as_integers():
+    plan = tiling.plan("identity", [1001], "bfloat16", "Ascend310B4")
+    assert "GlobalTensor<bfloat16_t>" not in source_of(plan)
+    result = tiling.simulate(plan, engine="cpp")
+    assert (result.compared, result.findings) == (True, [])

@@ -10,7 +10,7 @@ from tiling.codegen.classes import Slot
 from tiling.codegen.cube import TASK_TYPE
 from tiling.codegen.entries import Entry, render_kernels, signature
 from tiling.codegen.host import Attribute, HostCode, Target, attribute_list, pattern
-from tiling.codegen.kernels import KernelClass
+from tiling.codegen.kernel_class import KernelClass
 from tiling.codegen.lines import render
 from tiling.codegen.names import pascal, unused_name
 from tiling.codegen.traces import Trace, parts

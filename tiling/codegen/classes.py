@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from tiling.codegen.kernels import KernelClass, Method
+from tiling.codegen.kernel_class import KernelClass, Method
 from tiling.codegen.lines import substituted, words
 from tiling.codegen.names import unused_name
 from tiling.core.dtypes import DType

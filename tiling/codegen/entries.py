@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tiling.codegen.classes import Slot, Use, classes_for
-from tiling.codegen.kernels import KernelClass, print_kernel
+from tiling.codegen.kernel_class import KernelClass
+from tiling.codegen.kernels import print_kernel
 from tiling.codegen.lines import plain, render
 from tiling.codegen.names import pascal, unused_name, vendor_type
 from tiling.codegen.structs import definition

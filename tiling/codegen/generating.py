@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from tiling.codegen.bundles import Bundle, Member, balanced, content_names
 from tiling.codegen.functions import HEADER, c_header, c_unit, print_function
-from tiling.codegen.kernels import KernelClass, print_kernel
+from tiling.codegen.kernel_class import KernelClass
+from tiling.codegen.kernels import print_kernel
 from tiling.codegen.manifest import MANIFEST, with_manifest
 from tiling.codegen.names import checked_name, unused_name
 from tiling.codegen.projects import LAYOUTS, Project, build_files, kinship

@@ -3,20 +3,20 @@
 import hashlib
 import re
 from collections import ChainMap, Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from dataclasses import fields, replace
+from struct import pack
+from typing import Any
 
 from platform_profiles import Platform
 from tiling.codegen import cube
-from tiling.codegen.lines import indented, plain, substituted, words
+from tiling.codegen.kernel_class import KernelClass, Method
+from tiling.codegen.lines import indented, plain, words
 from tiling.codegen.names import ASCENDC, pascal, tag, unused_name
 from tiling.codegen.outlining import Outlined, outlined
 from tiling.codegen.scalars import Text
 from tiling.codegen.statements import Declaration, Lines, Statements, Variable, scalar_type
-from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, DType
-from tiling.core.errors import TilingError
+from tiling.core.dtypes import BFLOAT16, FLOAT16, FLOAT64, UINT16, DType
+from tiling.core.errors import TilingError, Unsupported
 from tiling.kernel import hardware, repeats
 from tiling.kernel import program as ir
 from tiling.kernel.arithmetic import rounded
@@ -24,7 +24,7 @@ from tiling.kernel.barriers import with_barriers
 from tiling.kernel.expr import Expr, Scalar
 from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES, SORT_RUN, spelling
 from tiling.ops.refusals import check_chip
-from tiling.structs.layout import Struct, convert
+from tiling.structs.layout import convert
 
 LONG_OPERAND = 40  # characters
 _HELPERS = (
@@ -40,7 +40,6 @@ _HELPERS = (
     "TransposeRows",
     "CopyCubeTiling",
 )
-_OF_A_TENSOR = re.compile(r"(inQueue|outQueue|CopyIn|CopyOut|Compute|)([xXyY]\d*)((?:Gm|Local)\w*|List|)")
 _QUEUES = {
     "VECIN": "TQue<TPosition::VECIN, {depth}>",
     "VECOUT": "TQue<TPosition::VECOUT, {depth}>",
@@ -51,61 +50,6 @@ _ROUTES = {
     ("MTE2", "V"): "TPosition::GM, TPosition::VECIN",
     ("V", "MTE3"): "TPosition::VECOUT, TPosition::GM",
 }
-
-
-class Method(NamedTuple):
-    name: str
-    parameters: str
-    body: list[str]
-
-
-@dataclass(frozen=True)
-class KernelClass:
-    """All of a kernel class but its name and that of its struct."""
-
-    struct: Struct
-    arguments: list[str]  # the entry's tensors
-    used: list[str]  # those that Init takes, with the workspace if it does
-    parameters: list[str]  # Init's own names for them
-    init: list[str]
-    process: list[str]
-    methods: list[Method]
-    members: list[str]
-    helpers: list[str]
-    shared: list[Method]  # functions outside the class, each named by its content
-    task_type: str | None
-    has_tiling_macros: bool
-
-    @property
-    def copies_tiling(self) -> bool:
-        """A struct that is too large for the stack is read where it lies, in GM."""
-        return self.struct.size < hardware.MAX_COPIED_STRUCT_BYTES
-
-    @cached_property
-    def digest(self) -> str:
-        return hashlib.sha256(repr(self).encode()).hexdigest()
-
-    def renamed(self, names: Sequence[str]) -> "KernelClass":
-        """With other names for its tensors, and for their views and queues where those names are free."""
-        code = [*self.init, *self.process, *self.members]
-        code += [line for method in self.methods for line in (method.parameters, *method.body)]
-        tensors, known = dict(zip(self.arguments, names, strict=True)), words(code)
-        swaps: dict[str, str] = {}
-        for word in sorted(known):
-            if (match := _OF_A_TENSOR.fullmatch(word)) and (old := match[2].lower()) in tensors:
-                new = match[1] + (pascal(tensors[old]) if match[1] else tensors[old]) + match[3]
-                swaps[word] = word if new in known or new in swaps.values() else new
-
-        def swapped(lines: Sequence[str]) -> list[str]:
-            return [substituted(line, swaps) for line in lines]
-
-        methods = [
-            Method(swaps.get(m.name, m.name), substituted(m.parameters, swaps), swapped(m.body))
-            for m in self.methods
-        ]
-        lists = {name: swapped(getattr(self, name)) for name in ("parameters", "init", "process", "members")}
-        used = [tensors.get(name, name) for name in self.used]
-        return replace(self, arguments=list(names), used=used, methods=methods, **lists)  # type: ignore[arg-type]
 
 
 def entry_tensors(program: ir.Program) -> list[ir.Tensor]:
@@ -130,8 +74,19 @@ class _Operands(list[str]):
         return ", ".join(self)
 
 
-def _refs(program: ir.Program) -> list[ir.Ref]:
-    values = [getattr(each, field.name) for each in program.statements() for field in fields(each)]
+def _as_moved(copy: ir.Copy, arch: int) -> ir.Copy:
+    """Where DataCopyPad has no form for bfloat16, it moves the same bits as integers."""
+    if not copy.padded or copy.src.dtype != BFLOAT16 or arch not in hardware.NO_PADDED_BFLOAT16:
+        return copy
+    if isinstance(copy.fill, Expr):
+        raise Unsupported("platform", "this chip cannot pad bfloat16 with a value from the tiling data")
+    bits = None if copy.fill is None else int.from_bytes(pack(">f", rounded(copy.fill, BFLOAT16))[:2], "big")
+    return replace(copy, dst=copy.dst.view(UINT16), src=copy.src.view(UINT16), fill=bits)
+
+
+def _refs(program: ir.Program, arch: int) -> list[ir.Ref]:
+    printed = [_as_moved(each, arch) if isinstance(each, ir.Copy) else each for each in program.statements()]
+    values = [getattr(each, field.name) for each in printed for field in fields(each)]
     values += [arg for each in program.statements() if isinstance(each, ir.Call) for arg in each.args]
     return [value for value in values if isinstance(value, ir.Ref)]
 
@@ -161,7 +116,7 @@ class _Printer(Statements):
         self.listed = set(program.tensors) - set(self.tensors)
         # A tensor or a TBuf has one C++ name for each type that it is seen as.
         self.views: dict[ir.Tensor | ir.Local, dict[DType, str]] = {}
-        for ref in _refs(program):
+        for ref in _refs(program, platform.arch):
             self.views.setdefault(ref.base, {})[ref.dtype] = ""
         for base, views in self.views.items():
             stem = base.name + "Gm" * isinstance(base, ir.Tensor)
@@ -286,7 +241,7 @@ class _Printer(Statements):
                 addresses = [self._address(ref, before) for ref in (c, a, b, bias) if ref]
                 return [*cube.object_calls(statement, f"{self.code(rows)}, {self.code(columns)}", addresses)]
             case ir.Copy():
-                line = self._copy(statement, before)
+                line = self._copy(_as_moved(statement, self.platform.arch), before)
             case _:
                 line = self._call(statement, before)
         return [*before, line]

@@ -21,7 +21,8 @@ from tiling.codegen.host import (
     pattern,
     title_name,
 )
-from tiling.codegen.kernels import KernelClass, entry_tensors
+from tiling.codegen.kernel_class import KernelClass
+from tiling.codegen.kernels import entry_tensors
 from tiling.codegen.lines import braces, plain, render
 from tiling.codegen.names import parameter_names, pascal, tag, vendor_type
 from tiling.codegen.structs import definition

@@ -38,6 +38,7 @@ NO_FLAG_PAIRS = (3002,)
 # appendix describes saturation for float16 alone.
 SATURATING = (1001, 2002, 3002)
 NO_LIST_DESCRIPTOR = (1001, 3002)  # ListTensorDesc
+NO_PADDED_BFLOAT16 = (3002,)  # DataCopyPad calls copy_gm_to_ubuf_align, which has no form for it
 NO_TILING_MACROS = (1001,)  # REGISTER_TILING_DEFAULT and GET_TILING_DATA
 # These have vector cores of their own, a task type to choose them, and SyncAll with no workspace.
 SPLIT_CORES = (2201, 3510)
