@@ -167,3 +167,11 @@ def test_logic_on_numbers_is_refused(expr):
 def test_operands_that_lie_alike_share_their_fields():
     pair = [{"shape": shape, "dtype": "float16"} for shape in ([100, 1], [1, 30])]
     assert tiling.plan("sum", inputs=pair * 50).fields.keys() == tiling.plan("sum", inputs=pair).fields.keys()
+
+
+def test_an_output_beside_a_reduction_that_does_not_go_along_its_axes():
+    x, other = (array(shape, "float32", 1, special=False) for shape in ([3, 6, 8], [5, 7]))
+    both = tiling.plan("fused", inputs=[x, other], attrs={"expr": "reduce_sum(x0, 0), -x1"})
+    result = tiling.simulate(both, [x, other])
+    assert result.findings == []
+    np.testing.assert_array_equal(result.outputs[1], -other)

@@ -79,7 +79,7 @@ def cycles(
         core = core + (launches - 1) * 2 * LOAD_WAIT
     core = m.named("coreCycles", core)
     # The first reading comes from HBM. Of the rest, only the share that does not fit L2 goes there.
-    fresh = m.named("freshBytes", product(efforts[0].sizes) * efforts[0].lane_bytes[0])
+    fresh = m.named("freshBytes", sum(product(first.sizes) * first.lane_bytes[0] for first in efforts[:1]))
     stored = sum(product(effort.sizes) * effort.lane_bytes[1] for effort in efforts)
     spilled = m.named("spilledShare", m.maximum(SHARES - L2_SHARES // (fresh + stored + 1), 0))
     memory = m.named("memoryCycles", (fresh + (moved - fresh) // SHARES * spilled) // HBM_BYTES_PER_CYCLE)
