@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -18,8 +19,8 @@ TITLE_ROWS = 50  # how far down the header may be
 
 
 def column_key(name: str) -> str:
-    """Column names match whatever their letter case, spaces and underscores."""
-    return re.sub(r"[\s_]", "", name).casefold()
+    """Column names match whatever their letter case, spaces, underscores and full-width characters."""
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 class Row(NamedTuple):

@@ -1,6 +1,7 @@
 """Numbers in cells, as spreadsheets write them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from tiling.core.errors import show
@@ -28,6 +29,7 @@ def _decimal(text: str, mark: str) -> float | None:
 
 def durations_of(cells: Sequence[str]) -> list[float | str | None]:
     """A column of times, or why each cannot be read. The cells together tell the decimal mark."""
+    cells = [unicodedata.normalize("NFKC", text) for text in cells]
     readings = {mark: [_decimal(text, mark) for text in cells] for mark in ".,"}
     points, commas = (sum(each is not None for each in readings[mark]) for mark in ".,")
 

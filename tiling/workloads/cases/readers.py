@@ -147,7 +147,7 @@ def _profiled_operator(cells: Cells) -> tuple[str, str]:
         return vendor.operator_of(cells["OP Type"])
     except TilingError as unknown:
         try:
-            if not _inputs(_profile_tensors(cells, "Input"), ""):
+            if cells["OP Type"] and not _inputs(_profile_tensors(cells, "Input"), ""):
                 raise TilingError("Input Shapes", _NO_SHAPES)
         except TilingError as error:
             reason = f"{show(cells['OP Type'])} is no operator here, and {error.reason}"

@@ -91,7 +91,7 @@ class _Placer:
         except Refusal:
             if node.op in DEFINITIONS and not (has_operator(node) and node.part_of):
                 return self._by_parts(node, DEFINITIONS[node.op])
-            if not has_operator(node) and function_opset(node):
+            if not has_operator(node) and node.op not in _RANDOM and function_opset(node):
                 return self._by_parts(node, by_schema)
             raise
 
