@@ -107,6 +107,14 @@ def test_all_of_l1_is_for_a_kernel_without_vector_cores():
     assert (finding.severity, finding.code, finding.bytes) == ("warning", "l1_overflow", 256)
 
 
+def test_padding_alone_gives_a_warning_since_the_vendors_library_leaves_it_out():
+    fields = SOUND | {"M": 4, "N": 8192, "isBias": 0} | dict.fromkeys(("Ka", "Kb", "singleCoreK"), 7168)
+    fields |= {"singleCoreM": 16, "singleCoreN": 342, "baseM": 16, "baseN": 352}
+    fields |= {"depthA1": 112, "stepKa": 112, "depthB1": 16, "stepKb": 8}
+    (finding,) = tiling.check(fields, op="matmul", dtype="int8", attrs={"transA": 1}).findings
+    assert (finding.severity, finding.code) == ("warning", "l1_overflow")
+
+
 def test_a_long_row_needs_the_kernels_help():
     inputs = operands([16, 70000], [70000, 16])
     (finding,) = check(tiling.plan("matmul", inputs=inputs).fields, inputs=inputs).findings

@@ -1,7 +1,7 @@
 """The host function of a product: it prices a short list of cuts, and takes the cheapest.
 
-It settles one thing after another: the cores for each result, their grid, the base block and what stays in
-L1, and the length of a load. It is integer arithmetic over `Math`, and no loop's length depends on a size.
+It settles one thing after another: the cores for each result, the best grids, the base block and what stays
+in L1, and the length of a load. It is integer arithmetic over `Math`, and no loop's length depends on a size.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -51,6 +51,7 @@ class Option(NamedTuple):
     holds_a: Number = False
     holds_b: Number = False
     load_bytes: Number = BURST_BYTES  # along K, of an operand that is not held
+    halves: Number = False  # those loads, for the operand whose rows do not run along K
 
 
 class Priced(NamedTuple):
@@ -78,10 +79,11 @@ class _Chooser:
     def __init__(self, m: Math, product: Product, platform: Platform, rates: Rates) -> None:
         form, memories = product.form, Memories.of(platform)
         self.m, self.product, self.rates, self.l1 = m, product, rates, memories.l1
+        self.along_k = not form.trans_a, form.trans_b  # whether the rows of A and of B run along K in GM
         # The axis that is last in GM takes whole fractal rows, which for int8 have 32 elements.
         self.unit_k = max(form.c0, FRACTAL_ROWS)
         self.unit_m = self.unit_k if form.trans_a else FRACTAL_ROWS
-        self.unit_n = FRACTAL_ROWS if form.trans_b else self.unit_k
+        self.unit_n = self.unit_k  # even if B is transposed, as in all of the vendor's tilings
         # The elements of a base block, of which L0A, L0B and L1 must each hold two.
         half_l1, pair = (memories.l1 - memories.bias_table) // 2, 2 * form.dtype.itemsize
         self.in_a, self.in_b = (min(l0, half_l1) // pair for l0 in (memories.l0a, memories.l0b))
@@ -99,25 +101,35 @@ class _Chooser:
         groups = m.named("batchGroups", self._groups(cores))
         pieces = self._pieces(cores // groups, groups, most_cores)
         grids = self._priced(Option(*piece, *self._block(piece, BASE_ROWS)) for piece in pieces)
-        first = self._least(grids, "first", lambda each: each.cycles)
-        second = self._least(
-            grids, "second", lambda each: m.select(each.cycles > first.cycles, each.cycles, NEVER)
-        )
+        ranked = [self._least(grids, "first", lambda each: each.cycles)]
+        for stem in ("second", "third"):
+            ranked.append(self._next(grids, stem, ranked[-1]))
 
-        piece = Piece(*first.option[:3])
+        piece = Piece(*ranked[0].option[:3])
         tall = Option(*piece, *self._block(piece, 2 * BASE_ROWS))
-        holding_a = (each._replace(holds_a=True) for each in (first.option, tall, second.option))
-        holding_b = (each._replace(holds_b=True) for each in (first.option, tall, second.option))
-        layouts = [first, *self._priced((tall, *holding_a, *holding_b))]
+        plain = [tall, *(each.option for each in ranked)]
+        # Rows that do not run along K gain nothing from a long load, and a short one leaves more of L1.
+        of_a, of_b = (BURST_BYTES if along_k else BURST_BYTES // 4 for along_k in self.along_k)
+        holding_a = (each._replace(holds_a=True, load_bytes=of_b) for each in plain)
+        holding_b = (each._replace(holds_b=True, load_bytes=of_a) for each in plain)
+        layouts = [ranked[0], *self._priced((tall, *holding_a, *holding_b))]
         best = self._least(layouts, "best", lambda each: each.cycles)
 
-        lengths = self._priced(best.option._replace(load_bytes=length) for length in OTHER_LOADS)
+        halved = [ranked[0].option._replace(halves=True)] if sum(self.along_k) == 1 else []
+        lengths = self._priced(
+            [*(best.option._replace(load_bytes=length) for length in OTHER_LOADS), *halved]
+        )
         fewest = reduce(m.minimum, (each.cycles for each in (best, *lengths)))
         allowed = m.named("allowedCycles", fewest + fewest // SLACK)
         chosen = self._least(
             [*layouts, *lengths], "chosen", lambda each: m.select(each.cycles <= allowed, each.loading, NEVER)
         )
         return self._arranged(chosen.option)[0]
+
+    def _next(self, priced: Iterable[Priced], stem: str, last: Priced) -> Priced:
+        return self._least(
+            priced, stem, lambda each: self.m.select(each.cycles > last.cycles, each.cycles, NEVER)
+        )
 
     def _priced(self, options: Iterable[Option]) -> list[Priced]:
         priced = []
@@ -182,12 +194,9 @@ class _Chooser:
         return Block(rows, columns, even(self.product.k, most_depth, self.unit_k))
 
     def _arranged(self, option: Option) -> tuple[Cut, Number]:
-        """The cut, and whether it fits L1. What L1 does not hold passes through two buffers.
-
-        Operands that pass have the same step, so that the cut keeps the rules of the MDL template.
-        """
+        """The cut, and whether it fits L1. What L1 does not hold passes through two buffers."""
         m, p = self.m, self.product
-        cores, piece_rows, piece_columns, rows, columns, depth, holds_a, holds_b, load_bytes = option
+        cores, piece_rows, piece_columns, rows, columns, depth, holds_a, holds_b, load_bytes, halves = option
         a, b = l1_blocks(p.form, rows, columns, depth)
         deep, holds = ceil_div(p.k, depth), holds_a | holds_b
         held = m.select(holds_a, a, m.select(holds_b, b, 0)) * deep
@@ -196,6 +205,10 @@ class _Chooser:
         wanted = m.minimum(ceil_div(load_bytes // p.form.dtype.itemsize, depth), deep)
         step = m.select(holds, m.maximum(room - held, passing), room) // passing
         step = m.minimum(step, wanted)
+        # The MDL template needs the one count of loads to be a multiple of the other.
+        half = m.maximum(step // 2, 1)
+        halves = halves & (step % 2 < 1) & (ceil_div(deep, half) % 2 < 1)
+        step_a, step_b = (step if along_k else m.select(halves, half, step) for along_k in self.along_k)
         kept = deep * m.select(2 * held + step * passing <= room, 2, 1)
         cut = Cut(
             usedCoreNum=cores,
@@ -204,12 +217,12 @@ class _Chooser:
             baseM=rows,
             baseN=columns,
             baseK=depth,
-            depthA1=m.select(holds_a, kept, 2 * step),
-            depthB1=m.select(holds_b, kept, 2 * step),
+            depthA1=m.select(holds_a, kept, 2 * step_a),
+            depthB1=m.select(holds_b, kept, 2 * step_b),
             stepM=1,
             stepN=1,
-            stepKa=m.select(holds_a, deep, step),
-            stepKb=m.select(holds_b, deep, step),
+            stepKa=m.select(holds_a, deep, step_a),
+            stepKb=m.select(holds_b, deep, step_b),
             # What is held belongs to the outer loop. Else the smaller operand is the one that comes again.
             iterateOrder=m.select(holds_a, 1, m.select(holds_b, 0, m.select(p.m > p.n, 1, 0))),
             dbL0A=2,

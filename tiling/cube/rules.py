@@ -11,7 +11,7 @@ from typing import NamedTuple
 from platform_profiles import Platform
 from tiling.core.findings import Severity, plural
 from tiling.core.integers import ceil_div
-from tiling.cube.product import FRACTAL_ROWS, Cut, Form, Memories, Product, buffers, grid
+from tiling.cube.product import FRACTAL_ROWS, Cut, Form, Memories, Product, buffers, grid, l1_blocks
 
 INT32_MAX = 2**31 - 1
 LONGEST_ROW = 65535  # elements, on Atlas A2 and A3
@@ -172,7 +172,16 @@ def _budgets(form: Form, cut: Cut, platform: Platform) -> Iterator[Fault]:
         if memory == "l1" and excess <= RESERVED_L1.get(platform.arch, 0):
             text += "\nthe rest is for the vector cores' messages, so this needs ASCENDC_CUBE_ONLY"
             fault = fault._replace(text=text, severity="warning")
+        elif memory == "l1" and excess <= _l1_padding(form, cut):
+            text += "\nthe object pads int8 rows to 32 B, though the vendor's library does not count that"
+            fault = fault._replace(text=text, severity="warning")
         yield fault._replace(bytes=excess)
+
+
+def _l1_padding(form: Form, cut: Cut) -> int:
+    a, b = l1_blocks(form, cut.baseM, cut.baseN, cut.baseK)
+    line = cut.baseK * form.dtype.itemsize
+    return int((a - cut.baseM * line) * cut.depthA1 + (b - cut.baseN * line) * cut.depthB1)
 
 
 def _mdl(product: Product, cut: Cut) -> Iterator[Fault]:
