@@ -152,6 +152,10 @@ class CubeReport(Report):
                 )
             ),
             (min(cut.dbL0A, cut.dbL0B) < 2, "L0A or L0B has one buffer, so the cube waits for every block"),
+            (
+                _first_loads(done) > 1.5 * _first_loads(ours),
+                f"its cube waits for a first {_first_loads(done):,} B, and ours for {_first_loads(ours):,}",
+            ),
             ("l0" in slower and estimated.bound == "l0", "it moves more from L1 into L0"),
             (
                 "store" in slower or (cut.dbL0C < our_cut.dbL0C and done.c.transfers > 1),
@@ -178,6 +182,10 @@ def _busiest(product: Product, cut: Cut, mdl: bool = True) -> Work:
 
 def _loaded(done: Work) -> int:
     return int(done.a.bytes + done.b.bytes)
+
+
+def _first_loads(done: Work) -> int:
+    return int(done.a.bytes // done.a.transfers + done.b.bytes // done.b.transfers)
 
 
 def _row(moved: Traffic) -> int:

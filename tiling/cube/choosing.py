@@ -21,7 +21,7 @@ BASE_ROWS = 128  # a base block starts with at most so many rows; the best grid 
 OTHER_LOADS = (BURST_BYTES // 2, BURST_BYTES * 4)  # bytes along K
 CORES_FOR_A_RESULT = (1, 2, 3, 4, 6, 8, 12)
 TURN_CYCLES = 600  # assumed, to start and finish one result of a batch
-SLACK = 100  # of the cuts within one part in so many of the fastest, it takes the one that loads least
+SLACK = 128  # of the cuts within one part in so many of the fastest, it takes the one that loads least
 NEVER = 2**62
 
 
@@ -101,9 +101,10 @@ class _Chooser:
         groups = m.named("batchGroups", self._groups(cores))
         pieces = self._pieces(cores // groups, groups, most_cores)
         grids = self._priced(Option(*piece, *self._block(piece, BASE_ROWS)) for piece in pieces)
-        ranked = [self._least(grids, "first", lambda each: each.cycles)]
-        for stem in ("second", "third"):
-            ranked.append(self._next(grids, stem, ranked[-1]))
+        ranked = []
+        for stem in ("first", "second", "third"):
+            ranked.append(self._least(grids, stem, lambda each: each.cycles))
+            grids = [self._unless_alike(each, ranked[-1]) for each in grids]
 
         piece = Piece(*ranked[0].option[:3])
         tall = Option(*piece, *self._block(piece, 2 * BASE_ROWS))
@@ -126,10 +127,9 @@ class _Chooser:
         )
         return self._arranged(chosen.option)[0]
 
-    def _next(self, priced: Iterable[Priced], stem: str, last: Priced) -> Priced:
-        return self._least(
-            priced, stem, lambda each: self.m.select(each.cycles > last.cycles, each.cycles, NEVER)
-        )
+    def _unless_alike(self, grid: Priced, taken: Priced) -> Priced:
+        rows, others = grid.option.piece_rows, taken.option.piece_rows
+        return grid._replace(cycles=self.m.select((rows < others) | (rows > others), grid.cycles, NEVER))
 
     def _priced(self, options: Iterable[Option]) -> list[Priced]:
         priced = []

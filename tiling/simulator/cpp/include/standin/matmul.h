@@ -42,7 +42,8 @@ namespace AscendC {
 
 template <TPosition POSITION, CubeFormat FORMAT, class TYPE, bool ISTRANS = false>
 struct MatmulType {
-    static_assert(POSITION == TPosition::GM && FORMAT == CubeFormat::ND, "Matmul takes ND matrices in GM here");
+    static_assert(POSITION == TPosition::GM && FORMAT == CubeFormat::ND,
+                  "Matmul takes ND matrices in GM here");
     using T = TYPE;
     static constexpr bool isTrans = ISTRANS;
 };
@@ -84,8 +85,8 @@ public:
         return standin::next_block(site, piece_);
     }
     template <bool sync = true>
-    void GetTensorC(const GlobalTensor<typename C::T>& c, uint8_t enAtomic = 0, bool enSequentialWrite = false,
-                    STANDIN_SITE) {
+    void GetTensorC(const GlobalTensor<typename C::T>& c, uint8_t enAtomic = 0,
+                    bool enSequentialWrite = false, STANDIN_SITE) {
         if (enAtomic > 1) standin::not_modelled(site, "the atomic maximum or minimum of Matmul");
         standin::store_block(site, piece_, c.at, enAtomic, enSequentialWrite);
     }
@@ -99,7 +100,8 @@ private:
     template <class TYPE>
     standin::CubeOperand operand(standin::Site site, standin::Gm at, bool is_transposed) {
         if (is_transposed && !TYPE::isTrans)
-            standin::report_fault(site, "instruction_limit", "a transposed matrix needs ISTRANS in its MatmulType");
+            standin::report_fault(site, "instruction_limit",
+                                  "a transposed matrix needs ISTRANS in its MatmulType");
         piece_.block = standin::NONE;
         return {at, is_transposed};
     }

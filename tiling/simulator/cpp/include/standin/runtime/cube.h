@@ -10,7 +10,9 @@ struct Range {
     int64_t start, length;
 };
 
-Range range_within(int64_t start, int64_t length, int64_t end) { return {start, std::min(length, end - start)}; }
+Range range_within(int64_t start, int64_t length, int64_t end) {
+    return {start, std::min(length, end - start)};
+}
 
 int64_t blocks_of(int64_t length, int64_t base) { return (length + base - 1) / base; }
 
@@ -25,8 +27,8 @@ Gm transfer_block(Gm matrix, int64_t pitch, Range rows, Range columns, Direction
     }
     matrix.offset += first * size;
     record(matrix, direction, columns.length * size, rows.length, pitch * size, DATA_COPY);
-    trace({direction == READS ? "L1 <- " : "L0C -> ", tensor.name, "[", matrix.offset / size, "], ", rows.length,
-           " x ", columns.length});
+    trace({direction == READS ? "L1 <- " : "L0C -> ", tensor.name, "[", matrix.offset / size, "], ",
+           rows.length, " x ", columns.length});
     return matrix;
 }
 
@@ -94,9 +96,22 @@ void place_block(const CubePiece& p, Range& rows, Range& columns) {
 // Sums are taken in double, which is exact for int8. The order of the cube's own is not published.
 std::vector<double> block_sums(CubePiece& p, Range rows, Range columns) {
     const AscendC::tiling::TCubeTiling& t = p.tiling;
-    bool trans_a = p.a.is_transposed, trans_b = p.b.is_transposed, has_bias = t.isBias && p.bias.tensor != NONE;
-    Feed a{p.a, !trans_a, trans_a ? t.M : t.Ka, p.rows, p.k, int64_t(t.stepM) * t.baseM, int64_t(t.stepKa) * t.baseK};
-    Feed b{p.b, trans_b, trans_b ? t.Kb : t.N, p.columns, p.k, int64_t(t.stepN) * t.baseN, int64_t(t.stepKb) * t.baseK};
+    bool trans_a = p.a.is_transposed, trans_b = p.b.is_transposed,
+         has_bias = t.isBias && p.bias.tensor != NONE;
+    Feed a{p.a,
+           !trans_a,
+           trans_a ? t.M : t.Ka,
+           p.rows,
+           p.k,
+           int64_t(t.stepM) * t.baseM,
+           int64_t(t.stepKa) * t.baseK};
+    Feed b{p.b,
+           trans_b,
+           trans_b ? t.Kb : t.N,
+           p.columns,
+           p.k,
+           int64_t(t.stepN) * t.baseN,
+           int64_t(t.stepKb) * t.baseK};
     if (p.rows * p.k / 4 > tensor_of(p.a.at).bytes || p.columns * p.k / 4 > tensor_of(p.b.at).bytes) {
         fault("past_end", "piece", {"the piece is far larger than its operands"});
         halt();
@@ -107,7 +122,8 @@ std::vector<double> block_sums(CubePiece& p, Range rows, Range columns) {
         Range ks = range_within(start, t.baseK, p.k);
         a.take(rows, ks, left), b.take(columns, ks, right);
         for (size_t at = 0; at < sums.size(); ++at) {
-            const double *x = &left[at / columns.length * ks.length], *y = &right[at % columns.length * ks.length];
+            const double *x = &left[at / columns.length * ks.length],
+                         *y = &right[at % columns.length * ks.length];
             double sum = sums[at];
             for (int64_t i = 0; i < ks.length; ++i) sum += x[i] * y[i];
             sums[at] = sum;
@@ -119,7 +135,8 @@ std::vector<double> block_sums(CubePiece& p, Range rows, Range columns) {
 
 void store_block(Site site, CubePiece& p, Gm result, bool accumulates, bool is_packed) {
     begin(site, "Matmul");
-    if (p.block == NONE) return fault("queue", "L0C", {"GetTensorC has no block to store: Iterate comes first"});
+    if (p.block == NONE)
+        return fault("queue", "L0C", {"GetTensorC has no block to store: Iterate comes first"});
     if (is_float(result.type) != is_float(p.a.at.type) || size_of(result.type) == 1)
         not_modelled(site, "a Matmul that quantizes its result");
     Range rows, columns;
@@ -135,8 +152,9 @@ void store_block(Site site, CubePiece& p, Gm result, bool accumulates, bool is_p
            [&](int64_t row, int64_t, int64_t bytes) {
                for (int64_t i = 0; i < columns.length; ++i) {
                    double sum = sums[row * columns.length + i];
-                   write_bits(&data[i * size], size,
-                              is_float(result.type) ? bits_of(result.type, float(sum)) : uint64_t(int64_t(sum)));
+                   write_bits(
+                       &data[i * size], size,
+                       is_float(result.type) ? bits_of(result.type, float(sum)) : uint64_t(int64_t(sum)));
                }
                write_gm(at.tensor, at.offset + row * pitch * size, data.data(), written.data(), bytes,
                         accumulates ? "Add" : nullptr);
