@@ -4,16 +4,18 @@ import { el, section } from "./dom.js";
 import { number, percent } from "./format.js";
 
 const SHADES = 7;
+const MOST_SEGMENTS = 64n; // under one name; more are drawn as one
 
 export function budget(buffers, room, memory = "UB") {
   const used = buffers.reduce((sum, { count, bytes }) => sum + count * bytes, 0n);
   const whole = used > room ? used : room;
   const shade = (at) => `shade${at % SHADES}`;
-  const segments = buffers.map(({ name, count, bytes }, at) =>
-    Array.from({ length: Number(count) }, () =>
-      el(`i.${shade(at)}`, { title: `${name}: ${number(bytes)} B`, style: { width: percent(bytes, whole) } }, el("span", {}, name)),
-    ),
-  );
+  const segments = buffers.map(({ name, count, bytes }, at) => {
+    const [drawn, size] = count > MOST_SEGMENTS ? [1, count * bytes] : [Number(count), bytes];
+    return Array.from({ length: drawn }, () =>
+      el(`i.${shade(at)}`, { title: `${name}: ${number(size)} B`, style: { width: percent(size, whole) } }, el("span", {}, name)),
+    );
+  });
   const excess = used > room && el("i.past_end", { style: { left: percent(room, whole) } });
   const line = (swatch, name, each, total) =>
     el("tr", {}, el("th", { scope: "row" }, el(`i.swatch.${swatch}`), name), el("td", {}, each), el("td", {}, `${number(total)} B`));

@@ -36,5 +36,5 @@ export const cubeBudgets = (cube) =>
 
 export function comparison({ time_us, our_time_us, ratio, reasons }) {
   const times = `${TIME.format(time_us)} µs, and ours ${TIME.format(our_time_us)} µs: ${Number(ratio).toFixed(2)} times as long.`;
-  return section("Against our plan, by estimate", null, el("p", {}, times), el("ul", {}, reasons.map((each) => el("li", {}, each))));
+  return section("Against our plan, by estimate", null, el("p", {}, times), el("ul.reasons", {}, reasons.map((each) => el("li", {}, each))));
 }

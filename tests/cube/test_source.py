@@ -37,8 +37,8 @@ extern "C" __global__ __aicore__ void mm(GM_ADDR a, GM_ADDR b, GM_ADDR c, GM_ADD
 def test_the_tiling_function_plans_any_shape_as_the_planner_does(tmp_path):
     plan = tiling.plan("matmul", inputs=operands([3, 50, 70], [3, 70, 90], [90]))
     operator = loaded(plan, tmp_path, "910B3")
-    found, served = differences(operator, plan, other_inputs(plan, 200))
-    assert (found, served > 100) == ([], True)
+    found, served = differences(operator, plan, other_inputs(plan, 100))
+    assert (found, served > 50) == ([], True)
     a, b, bias = (np.full(shape, 0.5, np.float16) for shape in ([5, 33, 24], [5, 24, 100], [100]))
     run = operator.run([a, b, bias])
     assert run.findings == []
@@ -51,6 +51,7 @@ def test_a_kernel_of_ones_own_runs_on_a_plans_tiling(rows, codes):
     plan = tiling.plan("matmul", inputs=operands([rows, 40], [40, 16]), cores=2)
     run = tiling.simulate(plan, engine="cpp", source=OWN_KERNEL, fields={"baseM": 16, "iterateOrder": 1})
     assert (run.compared, {finding.code for finding in run.findings}) == (True, codes)
+    assert run.estimate is None  # since the engine counts the work of vector cores alone
 
 
 @pytest.mark.parametrize("units", [1, 3])

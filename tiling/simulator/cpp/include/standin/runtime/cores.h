@@ -33,7 +33,7 @@ void poll() {
 }
 
 void end_share() {
-    add_work("share", core->syncs++, core->work);
+    if (!report.uses_cube) add_work("share", core->syncs++, core->work);
     core->work = {};
 }
 

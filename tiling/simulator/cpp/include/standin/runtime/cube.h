@@ -68,6 +68,7 @@ struct Feed {
 
 bool next_block(Site site, CubePiece& p) {
     begin(site, "Matmul");
+    report.uses_cube = true;
     const AscendC::tiling::TCubeTiling& t = p.tiling;
     int64_t counts[] = {t.M,     t.N,     t.Ka,     t.Kb,     t.baseM, t.baseN,   t.baseK,
                         t.stepM, t.stepN, t.stepKa, t.stepKb, p.rows,  p.columns, p.k};

@@ -83,6 +83,7 @@ struct Report {
     std::vector<Access> accesses;
     std::string lines, trace;  // `lines` has one record to a line, with tabs between its fields
     int64_t trace_lines = 0;
+    bool uses_cube = false;  // whose work is not counted, so that the run has no estimate
 } report;
 
 int place_number(uint64_t key, const Place& place) {
