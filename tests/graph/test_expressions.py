@@ -176,6 +176,16 @@ def test_two_sets_of_axes_are_unsupported():
         tiling.plan("fused", [4, 8], "float32", attrs={"expr": "reduce_sum(x0, 0) * reduce_sum(x0, 1)"})
 
 
+def test_a_chain_of_reductions_has_a_limit():
+    def chain(count):
+        expr = "x0 * reduce_max(" * count + "x0" + ", -1)" * count
+        return tiling.plan("fused", [4, 8], "float32", attrs={"expr": expr})
+
+    assert tiling.simulate(chain(16)).ok
+    with pytest.raises(tiling.Unsupported, match="more than 16 reductions"):
+        chain(17)
+
+
 @pytest.mark.parametrize(
     ("name", "wrong", "expr"),
     [

@@ -15,6 +15,8 @@ from tiling.schedule.pieces import BROADCAST, Formula, Formulas, Store, Stride, 
 # The rest count as planes if they are kept, and as layers if they are reduced. A tile has one layer.
 PLANE, ROW, COLUMN, LAYER = "plane", "row", "column", "layer"
 ROLES = (PLANE, LAYER, ROW, COLUMN)
+# A streamed sweep computes again all that comes before it, so a kernel grows with the square of this.
+MAX_DEPENDENT_REDUCTIONS = 16
 
 
 class Method(Enum):
@@ -252,6 +254,9 @@ def _nest(kept: Dims, stores: Sequence[Store], reduced: Sequence[bool], sizes: S
     sorter = _Sorter(sizes)
     reductions: dict[tuple[int, Dims], list[Formula]] = {}
     for reduction, level in _reductions(store.formula for store in stores).items():
+        if level > MAX_DEPENDENT_REDUCTIONS:
+            reason = f"more than {MAX_DEPENDENT_REDUCTIONS} reductions that each need the one before"
+            raise Unsupported("attrs.expr", f"has {reason}; split it in two")
         swept = sorter.kind(_swept(kept, reduction, reduced), [reduction])
         reductions.setdefault((level, swept), []).append(reduction)
     outputs: dict[Dims, list[Store]] = {}
