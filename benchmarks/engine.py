@@ -139,4 +139,5 @@ ROWS = [
     ("The same, peak memory over the three tensors'", partial(simulation, True), "<=", 3),
     ("That add on the C++ engine, cached, time over the NumPy engine's", compiled_simulation, "<=", 12),
     ("That add on the C++ engine, peak memory of both processes over the tensors'", compiled_memory, "<=", 4),
+    ("`simulate` of a float32 [4096, 1024] softmax, time over NumPy's", softmax_simulation, "<=", 20),
 ]
