@@ -13,19 +13,19 @@ from tiling.core.integers import ceil_div
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, var
 from tiling.kernel.hardware import gather_reach
-from tiling.kernel.instructions import INSTRUCTIONS, REPEAT_BYTES
+from tiling.kernel.instructions import BLOCK_BYTES, INSTRUCTIONS, MAX_REPEATS, REPEAT_BLOCKS, REPEAT_BYTES
 from tiling.kernel.integers import Halves, Integers
 from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Value, count_of
 from tiling.kernel.program import Ref
 from tiling.lower import repeats
 from tiling.lower.repeats import RowCalls, Rows
-from tiling.lower.tile import BLOCK_BYTES, BRCB_LANES, TileShape
+from tiling.lower.tile import BRCB_LANES, TileShape
 from tiling.schedule.loops import COLUMN, PLANE, ROW
 
 Axes = frozenset[str]
 _BY_ROWS = ("Add", "Sub", "Mul", "Div", "Max", "Min")
 _SCALAR = Layout(form="plain", step=0)  # of a value that is a variable of the scalar unit
-GATHERED_LANES = repeats.MAX_REPEATS * REPEAT_BYTES // 4
+GATHERED_LANES = MAX_REPEATS * REPEAT_BYTES // 4
 
 
 class NeedsOnePlane(Exception):
@@ -227,7 +227,7 @@ class TileCode(Integers):
                 fold(spare, src)
                 repeats.reduce_blocks(k, name, dst, Rows(spare, lanes), lines, lanes)
             with k.otherwise():
-                k.call("Duplicate", dst, start, count=lines * repeats.REPEAT_BLOCKS)
+                k.call("Duplicate", dst, start, count=lines * REPEAT_BLOCKS)
                 repeats.reduce_blocks(k, name, dst, Rows(src, self.tile.pitch), lines, columns)
             self.forget_calls()
 

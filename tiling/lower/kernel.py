@@ -10,15 +10,14 @@ from tiling.graph.sizes import Sizes
 from tiling.kernel import hardware
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar
-from tiling.kernel.instructions import INSTRUCTIONS
+from tiling.kernel.instructions import BLOCK_BYTES, INSTRUCTIONS, TRANSPOSED_ROWS
 from tiling.kernel.lanes import Value
 from tiling.kernel.program import Program
 from tiling.lower.code import NeedsOnePlane
 from tiling.lower.memory import allocate
 from tiling.lower.nests import ResidentNest, StreamedNest
 from tiling.lower.passes import Context, Pass, in_ub
-from tiling.lower.repeats import TRANSPOSED_SIDE
-from tiling.lower.tile import BLOCK_BYTES, TileShape
+from tiling.lower.tile import TileShape
 from tiling.schedule.cycles import Effort
 from tiling.schedule.fields import Fields
 from tiling.schedule.grid import Grid
@@ -109,7 +108,7 @@ def _align(tile: TileShape, passes: Sequence[Pass], frugal: bool) -> None:
     limits, steps = tile.limits, [step for each in passes for step in each.code.steps]
     values = [step.result for step in steps if COLUMN in step.result.layout.axes and not step.result.is_mask]
     in_block = 8 * BLOCK_BYTES // min(value.width for value in values)
-    limits.column_unit = max(in_block, TRANSPOSED_SIDE if limits.row_unit > 1 else 1)
+    limits.column_unit = max(in_block, TRANSPOSED_ROWS if limits.row_unit > 1 else 1)
     if frugal and ROW not in tile.axes and not limits.in_order:
         limits.column_unit = 1
     tile.compared = {

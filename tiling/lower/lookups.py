@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar, maximum, minimum, select
+from tiling.kernel.instructions import BLOCK_BYTES
 from tiling.kernel.lanes import Layout
 from tiling.kernel.program import Ref
-from tiling.lower.tile import BLOCK_BYTES, TileShape
+from tiling.lower.tile import TileShape
 from tiling.lower.transfers import Access, Digit, layout_for, transfer
 
 OUT_OF_RANGE = "an index is outside the rows of its table"

@@ -17,16 +17,15 @@ from tiling.kernel.arithmetic import rounded
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Scalar, field
 from tiling.kernel.hardware import MAX_ROWS
-from tiling.kernel.instructions import INSTRUCTIONS
+from tiling.kernel.instructions import BLOCK_BYTES, INSTRUCTIONS, MAX_REPEATS, TRANSPOSED_ROWS
 from tiling.kernel.lanes import Layout, Operand, Source, Step, Temporaries, Value
 from tiling.kernel.program import Buffer, Ref
 from tiling.lower.code import NeedsOnePlane, TileCode
 from tiling.lower.lookups import Lookup
 from tiling.lower.pairs import paired, pairs_of
 from tiling.lower.queues import Need, Queue, Queues
-from tiling.lower.repeats import MAX_REPEATS, TRANSPOSED_SIDE
 from tiling.lower.scans import Scan
-from tiling.lower.tile import BLOCK_BYTES, TileShape
+from tiling.lower.tile import TileShape
 from tiling.lower.transfers import Access, access_of, inner_axis, layout_for, transfer
 from tiling.schedule.cycles import REPEAT_LANES, Effort
 from tiling.schedule.fields import Fields
@@ -156,7 +155,7 @@ class Pass:
         self._roles[value.step] = access.roles
         if layout.form == "transposed":
             limits = context.tile.limits
-            limits.row_unit = max(limits.row_unit, TRANSPOSED_SIDE, BLOCK_BYTES // dtype.itemsize)
+            limits.row_unit = max(limits.row_unit, TRANSPOSED_ROWS, BLOCK_BYTES // dtype.itemsize)
             limits.most_rows = MAX_REPEATS // 4 * BLOCK_BYTES
             limits.most_columns = min(limits.most_columns, MAX_REPEATS // 2 * BLOCK_BYTES)
             return code.transposed(value)

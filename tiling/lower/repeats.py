@@ -9,13 +9,11 @@ from typing import Any, NamedTuple
 from tiling.core.integers import ceil_div
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, maximum, minimum, select
-from tiling.kernel.instructions import REPEAT_BYTES
+from tiling.kernel.instructions import BLOCK_BYTES, MAX_REPEATS, REPEAT_BLOCKS, REPEAT_BYTES, TRANSPOSED_ROWS
 from tiling.kernel.program import Ref
-from tiling.lower.tile import BLOCK_BYTES, BRCB_LANES
+from tiling.lower.tile import BRCB_LANES
 
-MAX_REPEATS = MAX_STRIDE = 255
-REPEAT_BLOCKS = REPEAT_BYTES // BLOCK_BYTES
-TRANSPOSED_SIDE = 16
+MAX_STRIDE = 255
 FOLDS = 12  # halvings that bring the most rows of a tile down to one
 
 
@@ -145,22 +143,22 @@ def transpose(k: Builder, dst: Ref, src: Ref, rows: Scalar, pitch: Scalar, heigh
     A repeat turns 16 lines of one block. The repeats of a call go along the longer side.
     """
     block = BLOCK_BYTES // dst.dtype.itemsize
-    down, across = k.let("rowBlocks", ceil_div(rows, block)), k.let("columnGroups", pitch // TRANSPOSED_SIDE)
+    down, across = k.let("rowBlocks", ceil_div(rows, block)), k.let("columnGroups", pitch // TRANSPOSED_ROWS)
     tall = k.let("tall", down > across)
     with k.loop("call", select(tall, across, down), independent=True) as call:
         row, column = (
             k.let("row", select(tall, 0, call * block)),
-            k.let("column", select(tall, call * TRANSPOSED_SIDE, 0)),
+            k.let("column", select(tall, call * TRANSPOSED_ROWS, 0)),
         )
         k.repeat(
             "TransDataTo5HD",
             dst[row * pitch + column],
             src[column * height + row],
-            mask=TRANSPOSED_SIDE,
+            mask=TRANSPOSED_ROWS,
             times=select(tall, down, across),
             strides=(
-                select(tall, pitch, TRANSPOSED_SIDE // block),
-                select(tall, 1, TRANSPOSED_SIDE * height // block),
+                select(tall, pitch, TRANSPOSED_ROWS // block),
+                select(tall, 1, TRANSPOSED_ROWS * height // block),
             ),
             block_strides=(pitch // block, height // block),
         )

@@ -2,11 +2,11 @@
 
 from tiling.core.dtypes import FLOAT32, INT32, UINT16, UINT32
 from tiling.kernel.expr import Scalar
+from tiling.kernel.instructions import BLOCK_BYTES
 from tiling.kernel.lanes import Layout, Value
 from tiling.kernel.program import Ref
 from tiling.lower.code import GATHERED_LANES, TileCode
 from tiling.lower.repeats import RowCalls, Rows
-from tiling.lower.tile import BLOCK_BYTES
 from tiling.schedule.loops import COLUMN, PLANE, ROW
 
 BLOCK_LANES = BLOCK_BYTES // 4

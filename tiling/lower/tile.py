@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from tiling.core.integers import Number, round_up
 from tiling.kernel.expr import Scalar, field, var
-from tiling.kernel.instructions import REPEAT_BYTES
+from tiling.kernel.instructions import BLOCK_BYTES, REPEAT_BYTES
 from tiling.kernel.lanes import Layout
 from tiling.schedule.loops import COLUMN, PLANE, ROW
 from tiling.schedule.tiles import TILE_FIELDS, Limits
 
-BLOCK_BYTES = 32
 BRCB_LANES = 8
 PITCH = var("pitch")
 

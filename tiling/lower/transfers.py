@@ -10,9 +10,10 @@ from typing import NamedTuple
 from tiling.graph.sizes import Dims, product
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, select, var
+from tiling.kernel.instructions import BLOCK_BYTES
 from tiling.kernel.lanes import Layout
 from tiling.kernel.program import Ref
-from tiling.lower.tile import BLOCK_BYTES, TileShape
+from tiling.lower.tile import TileShape
 from tiling.schedule.fields import Fields
 from tiling.schedule.loops import COLUMN, PLANE, ROLES, ROW, Loops
 from tiling.schedule.pieces import Stride, View

@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from tiling.core import limits
@@ -20,6 +20,7 @@ from tiling.flat.rules import judge, plainly_sound
 from tiling.kernel.builder import Builder
 from tiling.kernel.expr import Expr, Scalar, walk
 from tiling.kernel.program import Buffer, Ref
+from tiling.lower.queues import Queue
 from tiling.plans import Plan, Settings, Variant, Verdict
 from tiling.schedule.fit import Fit
 from tiling.structs.user_fields import SPELLING_A, Tiling, int64_struct
@@ -96,18 +97,10 @@ def whole_units(
     return elements // unit * unit
 
 
-def copy_through(
-    k: Builder, queue: Buffer, y: Ref, x: Ref, count: Scalar, dtype: DType, whole_blocks: bool = False
-) -> None:
+def copy_through(k: Builder, buffer: Buffer, y: Ref, x: Ref, count: Scalar, dtype: DType) -> None:
     """One pass of a plain copy, through a bound queue."""
-    with k.stage("CopyIn"):
-        local = k.alloc(queue, "xLocal", dtype)
-        k.copy(local, x, count, whole_blocks=whole_blocks)
-        k.enque(local)
-    with k.stage("CopyOut"):
-        local = k.deque(queue, "yLocal", dtype)
-        k.copy(y, local, count, whole_blocks=whole_blocks)
-        k.free(local)
+    load, store = partial(k.copy, src=x, count=count), partial(k.copy, y, count=count)
+    Queue(k, buffer, "xLocal", dtype).copy_through(load, store)
 
 
 def same_bits(expected: Any, actual: Any) -> list[Verdict]:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tiling.core import limits
 from tiling.core.dtypes import COMPLEX32, DType
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict
@@ -33,7 +32,7 @@ from tiling.schedule.keys import tiling_key
 from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROLES, ROW, Loops, Method, loads
 from tiling.schedule.pieces import Store, View
 from tiling.schedule.summary import summary
-from tiling.schedule.tiles import TILE_FIELDS
+from tiling.schedule.tiles import MAX_LANES, TILE_FIELDS
 
 _MOVES = {"input", "reshape", "expand", *(function.name for function in (*VIEWS, SLICE))}
 _REDUCTIONS = {
@@ -170,7 +169,7 @@ class Flat(GraphVariant, FlatVariant):
         return Fit(self.program, self.settings.platform, {"tileDataNum": unit})
 
     def tile_for(self, m: Math, ub_bytes: Number) -> Number:
-        return flat_tile(m, self.settings, self.fit, ub_bytes, self.narrowest, limits.COPY_BYTES // 16)
+        return flat_tile(m, self.settings, self.fit, ub_bytes, self.narrowest, int(MAX_LANES))
 
     @cached_property
     def tile(self) -> int:

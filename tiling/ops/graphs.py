@@ -9,8 +9,8 @@ from tiling.core.errors import TilingError, Unsupported
 from tiling.core.integers import Number, round_up
 from tiling.graph.sizes import product
 from tiling.kernel import hardware
+from tiling.kernel.instructions import BLOCK_BYTES
 from tiling.lower.kernel import Lowered, Request, lower
-from tiling.lower.tile import BLOCK_BYTES
 from tiling.ops.flat import split_fields
 from tiling.ops.graph_variants import Alike, Computation, Describe, Flat, Tiled
 from tiling.ops.operator import Tensors

@@ -16,7 +16,7 @@ from tiling.schedule.loops import COLUMN, LAYER, PLANE, ROW, Loops, Method
 TILE_FIELDS = {PLANE: "tilePlaneNum", ROW: "tileRowNum", COLUMN: "tileColumnNum"}
 MAX_LANES = Constant(limits.COPY_BYTES // 16, "MAX_TILE_ELEMENTS")  # so that one copy can take a tile
 # The side of a square tile: rows this long are good bursts in both directions.
-TRANSPOSED_ROWS = 128
+SQUARE_ROWS = 128
 # Where every pass loads or updates one line for all its rows, this many make that a small part of it.
 SHARING_ROWS = 16
 # Cores that share a reduction along the rows each merge all parts' results, so those are kept narrow.
@@ -139,7 +139,7 @@ class Cutter:
         if along_rows and self.method == Method.ROW_IN_UB:
             rows = m.minimum(self.size[ROW], MAX_ROWS + 1)
         elif along_rows or limits.row_unit > 1 or limits.shares_rows:
-            wished = TRANSPOSED_ROWS if limits.row_unit > 1 else SHARING_ROWS
+            wished = SQUARE_ROWS if limits.row_unit > 1 else SHARING_ROWS
             rows = m.minimum(m.minimum(self.size[ROW], wished), self._most_rows(1))
         fitting, unit = m.named("fittingColumns", self._room(COLUMN, rows=rows)), limits.column_unit
         wanted = m.minimum(self.lanes // round_up(rows, limits.row_unit), limits.most_columns) // unit * unit

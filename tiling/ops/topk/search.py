@@ -16,12 +16,13 @@ from tiling.core.integers import INTS, ceil_div, round_up
 from tiling.graph.sizes import product
 from tiling.kernel import hardware
 from tiling.kernel.expr import Scalar, equal, field, minimum, var
+from tiling.kernel.instructions import BLOCK_BYTES
 from tiling.kernel.lanes import Layout, Source, Temporaries, Value
 from tiling.kernel.program import Position, Ref
 from tiling.lower import walker
 from tiling.lower.code import TileCode
 from tiling.lower.queues import Queue
-from tiling.lower.tile import BLOCK_BYTES, TileShape
+from tiling.lower.tile import TileShape
 from tiling.lower.transfers import Access, layout_for, transfer
 from tiling.ops.steps import axis_named
 from tiling.ops.topk.ranking import LARGEST_FLOAT32_BITS, PARTS, Ranking, Task, narrowed
