@@ -77,3 +77,9 @@ def test_in_an_expression():
 def test_what_needs_two_kernels_is_refused(expr):
     with pytest.raises(tiling.Unsupported, match="two expressions"):
         tiling.plan("fused", [4, 6], "float32", attrs={"expr": expr})
+
+
+@pytest.mark.parametrize("shape", [[], [4, 8]])
+def test_a_missing_axis_is_blamed_on_its_attribute(shape):
+    with pytest.raises(tiling.TilingError, match=r"^attrs\.axis: axis -?\d is out of range"):
+        tiling.plan("cumsum", shape, "float32", attrs={"axis": len(shape)})

@@ -5,8 +5,7 @@ from typing import Any
 
 from tiling.core.axes import axes_of, axis_attr, integers_attr
 from tiling.core.dtypes import FLOAT32, FLOATS, INT32, DType
-from tiling.core.errors import TilingError
-from tiling.graph.graph import Attrs, Function, Graph, Mistake, Node, Term, tensor
+from tiling.graph.graph import Attrs, Function, Graph, Node, Term, tensor
 from tiling.graph.sizes import product
 
 # The reductions that a kernel carries out itself, each with the pointwise function that joins two parts.
@@ -15,17 +14,14 @@ Axes = tuple[int, ...]
 _AXES = integers_attr("axes", "the axes to reduce; all of them if none is given", "axis", "dim")
 
 
-def from_the_end(g: Graph, x: Node, axes: Sequence[int]) -> Axes:
+def from_the_end(g: Graph, x: Node, axes: Sequence[int], argument: str = "attrs.axis") -> Axes:
     """Axes are counted from the end, so that they stay the same when a tensor is broadcast."""
-    try:
-        return tuple(axis - len(x.shape) for axis in axes_of(axes, tuple(g.sizes.shape(x.shape))))
-    except TilingError as error:
-        raise Mistake(f"has no such axis: {error.reason}") from None
+    return tuple(axis - len(x.shape) for axis in axes_of(axes, tuple(g.sizes.shape(x.shape)), argument))
 
 
 def _reduce(g: Graph, function: Function, terms: Sequence[Term], attrs: Attrs) -> Node:
     x = tensor(terms[0], function.dtypes)
-    axes = from_the_end(g, x, range(len(x.shape)) if attrs["axes"] is None else attrs["axes"])
+    axes = from_the_end(g, x, range(len(x.shape)) if attrs["axes"] is None else attrs["axes"], "attrs.axes")
     shape = tuple(1 if axis in axes else size for axis, size in enumerate(x.shape, -len(x.shape)))
     g.check_limit(shape, "it reduces")
     return g.node(function.name, (x,), x.dtype, shape, axes=tuple(sorted(axes)))

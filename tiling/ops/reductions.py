@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tiling.core.axes import axes_of, axis_of, flag_attr
+from tiling.core.axes import axes_of, flag_attr
 from tiling.core.frozen import FrozenDict
 from tiling.core.shapes import shape_of
 from tiling.graph.functions import FUNCTIONS
@@ -43,8 +43,6 @@ def _along_an_axis(function: Function) -> Operator:
     def describe(g: Graph, attrs: FrozenDict) -> Sequence[Node]:
         (x,) = g.inputs
         check_dtype(function.name, x.dtype, function.dtypes)
-        if x.shape or attrs["axis"] not in (0, -1):
-            axis_of(attrs["axis"], tuple(g.sizes.shape(x.shape)))
         return [g.call(function.name, x, **attrs)]
 
     f = function
