@@ -118,7 +118,8 @@ def calibrate(group: str) -> Calibration:
         *np.percentile(measured / held_out, [5, 95]),
     )
     print("  held out: median error {:.1%}, 90th percentile {:.1%}".format(*figures))
-    return Calibration(constants, len(rows), *(round(float(value), 3) for value in figures))
+    dtypes = sorted({str(row.product.form.dtype) for row in rows})
+    return Calibration(constants, dtypes, len(rows), *(round(float(value), 3) for value in figures))
 
 
 def main() -> None:

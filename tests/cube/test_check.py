@@ -115,6 +115,23 @@ def test_padding_alone_gives_a_warning_since_the_vendors_library_leaves_it_out()
     assert (finding.severity, finding.code) == ("warning", "l1_overflow")
 
 
+def test_the_bias_table_holds_a_float16_bias_as_float32():
+    wide = SOUND | {"baseM": 16, "baseN": 272, "baseK": 16}
+    report = check(wide)
+    (finding,) = report.findings
+    assert (finding.severity, finding.code, finding.expected) == ("warning", "l0_overflow", 256)
+    assert report.cube["budget"][-1]["used"] == 272 * 4
+    assert not check(wide, inputs=[*INPUTS[:2], {"shape": [1536], "dtype": "float32"}]).ok
+
+
+@pytest.mark.parametrize(
+    ("blocks", "severities"),
+    [(0, ["error"]), (11, ["error"]), (12, ["warning"]), (24, []), (25, ["warning"])],
+)
+def test_a_launch_with_too_few_blocks_for_any_kernel_is_an_error(blocks, severities):
+    assert [finding.severity for finding in check(SOUND, block_dim=blocks).findings] == severities
+
+
 def test_a_long_row_needs_the_kernels_help():
     inputs = operands([16, 70000], [70000, 16])
     (finding,) = check(tiling.plan("matmul", inputs=inputs).fields, inputs=inputs).findings

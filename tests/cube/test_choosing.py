@@ -95,4 +95,14 @@ def test_the_estimate_orders_the_published_tilings():
 def test_the_saved_constants_are_those_that_the_times_give():
     for arch, group in GROUPS.items():
         own = [row for row in timings() if row.platform.arch == arch]
-        assert (fit(own), len(own)) == calibrations()[group][:2]
+        dtypes = sorted({str(row.product.form.dtype) for row in own})
+        assert (fit(own), dtypes, len(own)) == calibrations()[group][:3]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "platform", "words"),
+    [("float16", "A3", "median error"), ("float32", "A3", "none of float32"), ("float16", "A5", "too few")],
+)
+def test_an_estimate_is_calibrated_only_where_there_are_times(dtype, platform, words):
+    found = tiling.estimate(tiling.plan("matmul", [64, 64], dtype, platform))
+    assert (words in found.note, found.calibrated) == (True, words == "median error")

@@ -14,7 +14,7 @@ from tiling.core.integers import INTS
 from tiling.core.shapes import TensorSpec
 from tiling.cost.estimating import Estimate, estimate, estimate_cut
 from tiling.cube import repair
-from tiling.cube.cycles import Traffic, Work, work
+from tiling.cube.cycles import Traffic, Work, busiest
 from tiling.cube.drawing import Drawing, drawing, writer
 from tiling.cube.product import Cut, Memories, Product, bias_types
 from tiling.cube.rates import BURST_BYTES
@@ -107,10 +107,8 @@ class CubeReport(Report):
     def _reasons(self, estimated: Estimate, own: Estimate) -> Iterator[str]:
         assert isinstance(self.ours.variant, matmul.CubeVariant)
         cut, our_cut, mdl = Cut.of(self._fields), Cut.of(self.ours.values), self.template != "norm"
-        done, ours = (
-            _busiest(self._product, cut, mdl),
-            _busiest(self.ours.variant.product(self.ours), our_cut),
-        )
+        done = busiest(INTS, self._product, cut, mdl)
+        ours = busiest(INTS, self.ours.variant.product(self.ours), our_cut)
         lost = estimated.time_us - own.time_us
         # A resource is named if it accounts for a tenth of the difference.
         slower = {name for name, time in estimated.parts_us.items() if time - own.parts_us[name] > lost / 10}
@@ -176,10 +174,6 @@ class CubeReport(Report):
         return super().to_dict() | {name: value for name, value in more.items() if value}
 
 
-def _busiest(product: Product, cut: Cut, mdl: bool = True) -> Work:
-    return work(INTS, product, cut, min(cut.singleCoreM, product.m), min(cut.singleCoreN, product.n), mdl)
-
-
 def _loaded(done: Work) -> int:
     return int(done.a.bytes + done.b.bytes)
 
@@ -220,15 +214,19 @@ def check_cube(
 
     findings = repair.findings(product, fields, ours.platform, template == "mdl", Cut.of(ours.values))
     findings += [repair.finding(fault, {}) for fault in long_rows(product, ours.platform)]
-    if (
-        block_dim is not None
-        and (blocks := number(block_dim, "block_dim", "block_dim")) != fields["usedCoreNum"]
-    ):
-        text = f"block_dim is {blocks:,}, but usedCoreNum is {fields['usedCoreNum']:,}"
-        text += "\na kernel for cube cores alone is launched with one block for each"
-        findings.append(Finding("block_dim", "warning", text, "block_dim", fields["usedCoreNum"]))
+    if block_dim is not None:
+        findings += _launch_findings(number(block_dim, "block_dim", "block_dim"), fields["usedCoreNum"])
+    findings.sort(key=lambda each: each.severity)
     unchecked = [] if template else ["mdl"]
     return CubeReport(findings, ours.outputs[0], ours.platform, unchecked, ours, template, fields, product)
+
+
+def _launch_findings(blocks: int, used: int) -> Iterator[Finding]:
+    """A block of a mixed kernel has two vector cores, so it takes two pieces at most."""
+    if blocks != used:
+        text = f"block_dim is {blocks:,}, but usedCoreNum is {used:,}"
+        text += "\na kernel for cube cores alone is launched with one block for each"
+        yield Finding("block_dim", "error" if 2 * blocks < used else "warning", text, "block_dim", used)
 
 
 def _implied(

@@ -87,12 +87,14 @@ def estimate_cut(
     fit, speeds = rates.calibrations()[group], rates.Rates.of(platform, product.form.dtype)
     spent = cycles(INTS, product, cut, speeds, mdl, l2 == "warm")
     parts = {name: count / speeds.mhz for name, count in spent._asdict().items()}
-    time_us, is_calibrated = parts.pop("total"), platform.family in GROUPS and fit.rows >= FEWEST_TIMES
+    time_us, has_enough = parts.pop("total"), platform.family in GROUPS and fit.rows >= FEWEST_TIMES
+    is_calibrated = has_enough and str(product.form.dtype) in fit.dtypes
     note = f"fitted to {fit.rows} published times of products on {group} chips"
     if is_calibrated:
         note += f": median error {fit.median_error:.0%}, and 9 in 10 lie in the range"
     else:
-        note = f"uncalibrated: {note}, which are too few to measure an error by; the range is a guess"
+        lack = f"none of {product.form.dtype}" if has_enough else "which are too few to measure an error by"
+        note = f"uncalibrated: {note}, {lack}; the range is a guess"
     wider = 1 if is_calibrated else UNCALIBRATED_FACTOR
     low_us, high_us = time_us * fit.low / wider, time_us * fit.high * wider
     bound, work = max(parts, key=parts.__getitem__), FrozenDict(total_work(product, cut, mdl))

@@ -66,6 +66,11 @@ def work(m: Math, product: Product, cut: Cut, rows: Number, columns: Number, mdl
     )
 
 
+def busiest(m: Math, product: Product, cut: Cut, mdl: bool = True) -> Work:
+    rows, columns = m.minimum(cut.singleCoreM, product.m), m.minimum(cut.singleCoreN, product.n)
+    return work(m, product, cut, rows, columns, mdl)
+
+
 class Cycles(NamedTuple):
     """The kernel's, and those of each resource by itself; of a pipe, on the busiest core."""
 
@@ -80,8 +85,7 @@ class Cycles(NamedTuple):
 
 def cycles(m: Math, product: Product, cut: Cut, rates: Rates, mdl: bool = True, warm: bool = False) -> Cycles:
     """With `warm`, the inputs start in L2 as far as they fit."""
-    rows, columns = m.minimum(cut.singleCoreM, product.m), m.minimum(cut.singleCoreN, product.n)
-    done = work(m, product, cut, rows, columns, mdl)
+    done = busiest(m, product, cut, mdl)
     load_a, load_b, store = (each.cycles(m, rates) for each in (done.a, done.b, done.c))
     cube = done.fractals * rates.fractal + done.mmads * rates.mmad
     l0 = done.l0a_fractals * rates.l0a_fractal + done.l0b_fractals * rates.l0b_fractal

@@ -127,15 +127,15 @@ class Buffers(NamedTuple):
 
 def buffers(form: Form, cut: Cut) -> list[Buffers]:
     a, b = l1_blocks(form, cut.baseM, cut.baseN, cut.baseK)
-    size, bias = form.dtype.itemsize, cut.baseN * form.bias.itemsize if form.bias else None
+    size = form.dtype.itemsize
     return [
         Buffers("l1", "A", cut.depthA1, a),
         Buffers("l1", "B", cut.depthB1, b),
-        *([Buffers("l1", "bias", 1, bias)] if form.bias else []),
+        *([Buffers("l1", "bias", 1, cut.baseN * form.bias.itemsize)] if form.bias else []),
         Buffers("l0a", "A", cut.dbL0A, cut.baseM * cut.baseK * size),
         Buffers("l0b", "B", cut.dbL0B, cut.baseN * cut.baseK * size),
         Buffers("l0c", "C", cut.dbL0C, cut.baseM * cut.baseN * SUM_BYTES),
-        *([Buffers("bias_table", "bias", 1, bias)] if form.bias else []),
+        *([Buffers("bias_table", "bias", 1, cut.baseN * SUM_BYTES)] if form.bias else []),
     ]
 
 

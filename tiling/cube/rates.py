@@ -32,6 +32,7 @@ class Calibration(NamedTuple):
     """The errors are cross-validated. `low` and `high` are percentiles 5 and 95 of measured / estimated."""
 
     constants: Constants
+    dtypes: list[str]  # of the operands that were timed
     rows: int
     median_error: float
     p90_error: float

@@ -11,7 +11,17 @@ from typing import NamedTuple
 from platform_profiles import Platform
 from tiling.core.findings import Severity, plural
 from tiling.core.integers import ceil_div
-from tiling.cube.product import FRACTAL_ROWS, Cut, Form, Memories, Product, buffers, grid, l1_blocks
+from tiling.cube.product import (
+    FRACTAL_ROWS,
+    SUM_BYTES,
+    Cut,
+    Form,
+    Memories,
+    Product,
+    buffers,
+    grid,
+    l1_blocks,
+)
 
 INT32_MAX = 2**31 - 1
 LONGEST_ROW = 65535  # elements, on Atlas A2 and A3
@@ -133,7 +143,10 @@ def _cores(p: Product, cut: Cut, platform: Platform) -> Iterator[Fault]:
     suspects = "usedCoreNum", *("singleCoreM", "singleCoreN")[:: 1 if is_thinner else -1]
     if used > cores:
         text = f"usedCoreNum is {used:,}, and {platform.name} has {plural(cores, 'cube core')}"
-        yield Fault("block_dim", "cores", text + f"\n{cutting}" * (pieces > cores), suspects)
+        text += f"\n{cutting}" * (pieces > cores)
+        if used <= platform.cores:
+            text += "\na mixed kernel counts its vector cores here, and is not known to the checker"
+        yield Fault("block_dim", "cores", text, suspects)
     elif used > pieces and (p.batches == 1 or used % pieces):
         spare = plural(used - pieces if p.batches == 1 else used % pieces, "core")
         text = f"usedCoreNum is {used:,}, but {cutting}, which leaves {spare} with no piece of the result"
@@ -169,13 +182,22 @@ def _budgets(form: Form, cut: Cut, platform: Platform) -> Iterator[Fault]:
         text = f"the blocks take {capacity + excess:,} B of {name}, which has {capacity:,}\n"
         text += " + ".join(f"{each.count:,} x {each.bytes:,} B of {each.name}" for each in held)
         fault = Fault("l1_overflow" if memory == "l1" else "l0_overflow", memory, text, (*fields.split(),))
-        if memory == "l1" and excess <= RESERVED_L1.get(platform.arch, 0):
-            text += "\nthe rest is for the vector cores' messages, so this needs ASCENDC_CUBE_ONLY"
-            fault = fault._replace(text=text, severity="warning")
-        elif memory == "l1" and excess <= _l1_padding(form, cut):
-            text += "\nthe object pads int8 rows to 32 B, though the vendor's library does not count that"
-            fault = fault._replace(text=text, severity="warning")
+        if doubt := _doubt(memory, excess, form, cut, platform):
+            fault = fault._replace(text=f"{text}\n{doubt}", severity="warning")
         yield fault._replace(bytes=excess)
+
+
+def _doubt(memory: str, excess: int, form: Form, cut: Cut, platform: Platform) -> str | None:
+    """Why an overflow is only a warning: by one of the vendor's own counts, the blocks fit."""
+    if memory == "l1" and excess <= RESERVED_L1.get(platform.arch, 0):
+        return "the rest is for the vector cores' messages, so this needs ASCENDC_CUBE_ONLY"
+    if memory == "l1" and excess <= _l1_padding(form, cut):
+        return "the object pads int8 rows to 32 B, though the vendor's library does not count that"
+    if memory == "bias_table" and form.bias and excess <= cut.baseN * (SUM_BYTES - form.bias.itemsize):
+        return (
+            f"the object widens a {form.bias} bias to float32, though the vendor's page does not count that"
+        )
+    return None
 
 
 def _l1_padding(form: Form, cut: Cut) -> int:
