@@ -142,6 +142,16 @@ def test_a_struct_beyond_16_kib_is_read_in_gm():
     assert (result.compared, result.findings) == (True, [])
 
 
+def test_a_kernel_that_reads_the_tiling_pointer_is_not_built_for_static_shapes():
+    sizes = [2**24 * (i == 18) + i % 2 for i in range(2001)]
+    for plan, flag in (
+        (tiling.plan("abs", [4096], "float16"), "true"),
+        (tiling.plan("abs", [4096], "float16", "Ascend910A"), "false"),
+        (tiling.plan("split", [sum(sizes)], "int8", attrs={"axis": 0, "split": sizes}), "false"),
+    ):
+        assert f"DynamicCompileStaticFlag({flag})" in tiling.generate(plan, name="own")["op_host/own_def.cpp"]
+
+
 def test_the_310b_copies_bfloat16_as_integers():
     plan = tiling.plan("identity", [1001], "bfloat16", "Ascend310B4")
     assert "GlobalTensor<bfloat16_t>" not in source_of(plan)

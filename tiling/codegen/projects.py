@@ -181,6 +181,10 @@ class Project:
             and len(self.first.outputs),
             "struct_bytes": spelling.struct.size if spelling else max(each.size for each in entry.structs),
             "registers_size": platform.arch in hardware.NO_TILING_MACROS and not spelling,
+            "reads_tiling_itself": any(
+                not (kernel.has_tiling_macros and kernel.copies_tiling)
+                for kernel, _, _ in self._slots.values()
+            ),
             "vendor_type": vendor_type,
         }
         files = {} if spelling else kernel_files(entry)
