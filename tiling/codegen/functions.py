@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tiling.codegen.cube import matmul_routine
 from tiling.codegen.entries import signature
@@ -65,7 +65,7 @@ def c_header(functions: Mapping[str, Function], stem: str) -> str:
     return render("kernels.h", functions=functions, guard=f"{stem.upper()}_KERNELS_H")
 
 
-def _initializer(printer: Scalars, value: Any, ctype: Any) -> str:
+def _initializer(printer: Scalars, value: float | Sequence[float], ctype: object) -> str:
     """A field's value in braces, without the zeros at the end of an array."""
     if not isinstance(value, Sequence):
         number = float(value) if ctype in ("float", "double") else value
@@ -150,7 +150,7 @@ class _Printer(Statements):
         phases = enumerate(map(self.block, self.program.phases))
         return [self.finished([*pointers, *queues * (number == 0), *lines]) for number, lines in phases]
 
-    def instruction(self, statement: Any) -> Lines:
+    def instruction(self, statement: ir.Statement) -> Lines:
         match statement:
             case ir.Stage(name, body):
                 return [f"// {name}", *self.statements(body)]

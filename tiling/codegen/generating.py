@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tiling.codegen.bundles import Bundle, Member, balanced, content_names
 from tiling.codegen.functions import HEADER, c_header, c_unit, print_function
@@ -71,15 +71,16 @@ def generate(
 
 def _model(model: Workload, target: str, units: int, name: str | None) -> dict[str, str]:
     """A bundle, whose manifest also says how the kernels are connected."""
-    files: dict[str, str] = {}
-    manifest: dict[str, Any] = {"target": target, "files": [], "units": [], "kernels": []}
-    if plans := [plan for _, plan in model.launches]:
-        files = generate(plans, target, units, name)
-        manifest = json.loads(files.pop(MANIFEST))
+    if not (plans := [plan for _, plan in model.launches]):
+        return with_manifest(
+            {}, {"target": target, "files": [], "units": [], "kernels": []} | model.manifest([])
+        )
+    files = generate(plans, target, units, name)
+    manifest = json.loads(files.pop(MANIFEST))
     return with_manifest(files, manifest | model.manifest(manifest["kernels"]))
 
 
-def _plans(plans: Any) -> list[Plan]:
+def _plans(plans: object) -> list[Plan]:
     wanted = "the result of tiling.plan()"
     if isinstance(plans, Plan):
         return [plans]
@@ -93,7 +94,7 @@ def _plans(plans: Any) -> list[Plan]:
     return given
 
 
-def _row(plan: Plan, kernel: str, unit: str | None) -> dict[str, Any]:
+def _row(plan: Plan, kernel: str, unit: str | None) -> dict[str, object]:
     return {
         "kernel": kernel,
         "unit": unit,

@@ -5,7 +5,6 @@ import re
 from collections import ChainMap, Counter
 from dataclasses import fields, replace
 from struct import pack
-from typing import Any
 
 from platform_profiles import Platform
 from tiling.codegen import cube
@@ -212,7 +211,7 @@ class _Printer(Statements):
             by_type.setdefault(f"LocalTensor<{dtype.ctype}>", []).append(view)
         return [f"{ctype} {', '.join(names)};" for ctype, names in by_type.items()]
 
-    def instruction(self, statement: Any) -> Lines:
+    def instruction(self, statement: ir.Statement) -> Lines:
         # An operand may add a declaration of its own, which must come first.
         before: Lines = []
         match statement:
@@ -243,6 +242,7 @@ class _Printer(Statements):
             case ir.Copy():
                 line = self._copy(_as_moved(statement, self.platform.arch), before)
             case _:
+                assert isinstance(statement, ir.Call)
                 line = self._call(statement, before)
         return [*before, line]
 
@@ -354,7 +354,7 @@ class _Printer(Statements):
         if not copy.padded and copy.rows == 1:
             return f"DataCopy({', '.join(operands)}, {self._brief('count', copy.count, before)});"
 
-        def length(elements: Any) -> Any:
+        def length(elements: Scalar) -> Scalar:
             return elements * dtype.itemsize if copy.padded else elements // (block // dtype.itemsize)
 
         gaps = [length(copy.gm_gap), copy.ub_gap][:: 1 if copy.loads else -1]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -68,7 +67,7 @@ def _wrapped(line: str) -> Iterable[str]:
     return [head, *(margin + part for part in rest)]
 
 
-def render(template: str, swaps: Mapping[str, str] | None = None, /, **values: Any) -> str:
+def render(template: str, swaps: Mapping[str, str] | None = None, /, **values: object) -> str:
     """A whole source file. `MARK` is how a later run knows it for its own."""
     text, first = _TEMPLATES.get_template(f"{template}.j2").render(values), f"{MARK} {_REPLACED}\n"
     if template.endswith(".txt"):

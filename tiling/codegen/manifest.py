@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from tiling.core.errors import TilingError
 
@@ -18,7 +17,7 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def with_manifest(files: Mapping[str, str], contents: Mapping[str, Any]) -> dict[str, str]:
+def with_manifest(files: Mapping[str, str], contents: Mapping[str, object]) -> dict[str, str]:
     """The files in order, and then their manifest, which also holds `contents`."""
     ordered = dict(sorted(files.items()))
     digests = {name: digest(text.encode()) for name, text in ordered.items()}
@@ -28,7 +27,7 @@ def with_manifest(files: Mapping[str, str], contents: Mapping[str, Any]) -> dict
     return ordered | {MANIFEST: _text(manifest | {"sha256": digests | {MANIFEST: own}})}
 
 
-def _text(manifest: Mapping[str, Any]) -> str:
+def _text(manifest: Mapping[str, object]) -> str:
     return json.dumps(manifest, indent=2) + "\n"
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Container, Iterable, Sequence
 from itertools import count
-from typing import Any
 
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError, show
@@ -53,7 +52,7 @@ def pascal(name: str) -> str:
     return "".join(part[:1].upper() + part[1:] for part in name.split("_"))
 
 
-def checked_name(name: Any) -> str:
+def checked_name(name: object) -> str:
     """The user's name as an entry's: `MyAdd` and `my_add` both give `my_add`."""
     pattern = "[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)*"
     if not isinstance(name, str) or len(name) > NAME_CHARS or not re.fullmatch(pattern, name):

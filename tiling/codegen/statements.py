@@ -9,7 +9,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from tiling.codegen.lines import indented, words
 from tiling.codegen.names import unused_name
@@ -66,7 +66,7 @@ class Statements(Scalars):
         self._latest: dict[str, Variable] = {}
 
     @abstractmethod
-    def instruction(self, statement: Any) -> Lines:
+    def instruction(self, statement: ir.Statement) -> Lines:
         """Any statement but Let, For and If."""
 
     def settled(self, printer: Callable[[], list[list[str]]]) -> list[list[str]]:
