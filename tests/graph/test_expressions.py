@@ -88,6 +88,8 @@ def test_random_graphs(seed):
         ("x0 + 1, x1 * 2", [[3, 4], [50]]),
         (", ".join(f"x0 + {n}" for n in range(6)), [[9000]]),
         ("x0, x0, -x0", [[40, 3]]),
+        ("x0 * tile(x1, [1, 2])", [[3, 9, 48], [9, 24]]),
+        ("softmax(tile(x0 + 1, [2, 4, 2, 3]), -1), tile(x0, [2])", [[1, 5, 7]]),
     ],
 )
 def test_views_and_outputs(expr, shapes):

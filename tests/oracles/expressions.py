@@ -29,6 +29,7 @@ FUNCTIONS = {
     "softmax": _softmax,
     "split": np.split,
     "tanh": np.tanh,
+    "tile": np.tile,
     "transpose": np.transpose,
     "where": np.where,
 }

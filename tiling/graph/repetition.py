@@ -1,6 +1,8 @@
 """Expand, Tile and Pad: the views that make a tensor larger."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tiling.core import dtypes, limits
 from tiling.core.attrs import Attr, real_number
@@ -13,6 +15,7 @@ from tiling.graph.reshapes import reshaped
 from tiling.graph.sizes import Dims, Size
 from tiling.graph.views import sliced
 
+MAX_PIECES = 64  # of one value, each with a formula of its own
 PADDED_AXES = 8  # each cuts the output in three
 
 
@@ -44,7 +47,14 @@ def _tile(g: Graph, x: Node, repeats: Sequence[int]) -> Node:
     )
     apart = reshaped(g, x, tuple(n for count, size in pairs for n in (1, size)[count == 1 :]))
     copies = expanded(g, apart, tuple(n for count, size in pairs for n in (count, size)[count == 1 :]))
-    return reshaped(g, copies, tuple(count * size for count, size in pairs))
+    tiled = reshaped(g, copies, tuple(count * size for count, size in pairs))
+    joins = {axis: count for axis, (count, size) in enumerate(pairs, -rank) if count != 1 and size != 1}
+    if not joins or not 0 < math.prod(joins.values()) <= MAX_PIECES:
+        return tiled
+    # Only a store can join an axis to its copies. For any other reader they are the parts of a concat.
+    for axis, count in joins.items():
+        x = g.call("concat", *[x] * count, axis=axis)
+    return replace(tiled, expansion=expanded(g, x, tiled.shape))
 
 
 def _filler(g: Graph, x: Node, operand: Term | None, attribute: float | str | None) -> Node:

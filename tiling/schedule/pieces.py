@@ -15,12 +15,11 @@ from tiling.core.frozen import FrozenDict
 from tiling.core.integers import ceil_div
 from tiling.graph.graph import Node, ordered
 from tiling.graph.reductions import JOINS
-from tiling.graph.repetition import PADDED_AXES
+from tiling.graph.repetition import MAX_PIECES, PADDED_AXES
 from tiling.graph.sizes import Dims, Size, Sizes, product
 from tiling.graph.views import Window
 from tiling.kernel.expr import maximum, minimum
 
-MAX_PIECES = 64
 MAX_CELLS = 3**PADDED_AXES  # most of a pad's cells hold its constant, and are stored as a few pieces
 _WHOLE_SCANS = "one kernel cannot cut a cumsum, or its operand, along its axis; write two expressions"
 Cell = tuple[int, ...]
