@@ -36,6 +36,7 @@ def test_the_example_is_shrunk_and_its_command_shows_it_again():
     assert (finding["code"], finding["inputs"]) == ("gap", alike(1025))
     assert finding["tiling"]["fields"] == {"total": 1025, "perCore": 512, "tile": 512}
     assert report.reference == "add"
+    assert not any("infer" in text for text in report.unchecked)
     again = command(*shlex.split(finding["command"])[2:])
     assert again.exit_code == 1
     assert "error[gap]: 1,024 of 1,025 elements of z are never written" in again.output
@@ -142,6 +143,7 @@ def test_an_operator_in_place_with_an_index(tmp_path):
     report = tiling.audit(folder, inputs=[{"shape": [1]}, {"shape": [1]}])
     assert report.ok
     assert any("depends on the values of an integer or scalar input" in text for text in report.unchecked)
+    assert any("does not infer them" in text for text in report.unchecked)
     assert not tiling.audit(folder, inputs=[{"shape": [1]}, {"shape": [1], "values": [2]}]).ok
 
 

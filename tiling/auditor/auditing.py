@@ -13,8 +13,8 @@ from tiling.auditor import choosing, patterns, report
 from tiling.auditor.definition import AttrValue
 from tiling.auditor.families import Family
 from tiling.auditor.folder import chip_names
-from tiling.auditor.host.tilings import Refusal
-from tiling.auditor.operator import Operator, include_folders, load_operator
+from tiling.auditor.host.tilings import HostTiling, Refusal
+from tiling.auditor.operator import Operator, load_operator
 from tiling.auditor.patterns import Point
 from tiling.auditor.report import AuditFinding, AuditReport
 from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
@@ -23,6 +23,7 @@ from tiling.auditor.values import Reference
 from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.findings import Finding
 from tiling.core.output import FilePath
+from tiling.simulator.cpp.sources import include_folders
 
 
 @known_keywords
@@ -88,6 +89,7 @@ def audit(
         *_not_compared(judge, compared, trials.not_comparable),
         *(f"{', '.join(each.dtypes)}: {_refusal(each)}" for each in families if each not in dict(starts)),
         *search.unchecked,
+        *_guessed_outputs(family.tiling(point) for family, point in starts),
         *(() if is_single else _not_varied(operator, [key[:2] for key in done], inputs is None)),
     ]
     only = starts[0] if is_single and len(starts) == 1 else None
@@ -142,6 +144,11 @@ def _not_compared(reference: Reference, compared: int, reason: str | None) -> li
     if reason:
         return [f"{'some' if compared else 'the'} values, since {reference.name} does not serve: {reason}"]
     return [] if compared else ["the values, since no case ran without another error"]
+
+
+def _guessed_outputs(tilings: Iterable[HostTiling | None]) -> Iterable[str]:
+    if any(tiling and not tiling.shapes_inferred for tiling in tilings):
+        yield "the outputs' shapes, since the folder does not infer them all, so the input's was taken"
 
 
 def _not_varied(operator: Operator, cases: Sequence[tuple[Family, Point]], guessed: bool) -> Iterable[str]:

@@ -1,6 +1,5 @@
 """`load_operator`: an operator folder whose own tiling and kernel can be called from Python."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from tiling.core.errors import TilingError, known_keywords, show
 from tiling.core.output import FilePath
 from tiling.core.shapes import TensorSpec
 from tiling.simulator import Simulation
-from tiling.simulator.cpp.sources import checked_defines
+from tiling.simulator.cpp.sources import checked_defines, include_folders
 
 
 class Operator:
@@ -116,13 +115,3 @@ def load_operator(
     `name` picks an operator where the folder has several. The folder's code runs with your rights.
     """
     return Operator(Folder.at(folder), platform, name, include_folders(include_dirs), defines)
-
-
-def include_folders(include_dirs: object) -> list[Path]:
-    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs or []
-    if not isinstance(folders, list | tuple):
-        raise TilingError("include_dirs", f"must be a list of folders, not {show(include_dirs)}")
-    for folder in folders:
-        if not isinstance(folder, str | os.PathLike) or not os.path.isdir(folder):
-            raise TilingError("include_dirs", f"{folder!s:.300} is no folder")
-    return [Path(folder).resolve() for folder in folders]

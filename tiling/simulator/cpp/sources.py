@@ -76,14 +76,18 @@ def place(source: Any, folder: Path) -> list[str]:
     return units
 
 
-def include_flags(include_dirs: Any) -> list[str]:
+def include_folders(include_dirs: object) -> list[Path]:
     folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs or []
     if not isinstance(folders, list | tuple):
         raise TilingError("include_dirs", f"must be a list of folders, not {show(include_dirs)}")
     for folder in folders:
         if not isinstance(folder, str | os.PathLike) or not os.path.isdir(folder):
             raise TilingError("include_dirs", f"{folder!s:.300} is no folder")
-    return [f"-I{os.path.abspath(folder)}" for folder in folders] + [f"-I{_FOLDER}"]
+    return [Path(folder).absolute() for folder in folders]
+
+
+def include_flags(include_dirs: object) -> list[str]:
+    return [f"-I{folder}" for folder in (*include_folders(include_dirs), _FOLDER)]
 
 
 def dtype_macros(name: str, dtype: DType) -> dict[str, str]:
