@@ -44,7 +44,7 @@ def check(fields, **keywords):
         ({"N": 1024}, "gap", "N"),
         ({"Kb": 2047}, "gap", "Kb"),
         ({"baseM": 272, "baseN": 16}, "l0_overflow", "baseK"),
-        ({"baseN": 272, "baseM": 16}, "l0_overflow", "baseK"),
+        ({"baseK": 80, "baseM": 16}, "l0_overflow", "baseK"),
         ({"dbL0C": 2}, "l0_overflow", "dbL0C"),
         ({"baseM": 144}, "l0_overflow", "baseN"),
         ({"baseN": 528, "baseM": 16, "baseK": 16}, "l0_overflow", "baseN"),
