@@ -46,6 +46,15 @@ def test_the_tiling_function_plans_any_shape_as_the_planner_does(tmp_path):
 
 
 @needs_compiler
+def test_a_project_for_few_cube_cores_serves_a_chip_with_many_and_is_audited(tmp_path):
+    plan = tiling.plan("matmul", inputs=operands([50, 70], [70, 90]), platform={"cube_cores": 3})
+    operator = loaded(plan, tmp_path, {"cube_cores": 17})
+    assert differences(operator, plan, other_inputs(plan, 100))[0] == []
+    report = tiling.audit(tmp_path, reference="matmul", seconds=1).to_dict()
+    assert (report["findings"], report["compared"] > 0) == ([], True)
+
+
+@needs_compiler
 @pytest.mark.parametrize(("rows", "codes"), [(96, set()), (95, {"past_end"})])
 def test_a_kernel_of_ones_own_runs_on_a_plans_tiling(rows, codes):
     plan = tiling.plan("matmul", inputs=operands([rows, 40], [40, 16]), cores=2)

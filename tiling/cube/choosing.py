@@ -13,7 +13,7 @@ from platform_profiles import Platform
 from tiling.core.errors import Unsupported
 from tiling.core.integers import Math, Number, ceil_div, round_up
 from tiling.cube.cycles import cycles
-from tiling.cube.product import FRACTAL_ROWS, SUM_BYTES, Cut, Memories, Product, l1_blocks
+from tiling.cube.product import FRACTAL_ROWS, MOST_CUBE_CORES, SUM_BYTES, Cut, Memories, Product, l1_blocks
 from tiling.cube.rates import BURST_BYTES, Rates
 
 LONGEST_BASE = 512
@@ -72,7 +72,9 @@ def _first_least(m: Math, rows: Iterable[Sequence[Number]]) -> Sequence[Number]:
 
 def choose(m: Math, product: Product, platform: Platform, cores: Number, rates: Rates) -> Cut:
     """`cores` is at most the platform's cube cores."""
-    return _Chooser(m, product, platform, rates).cut(cores, platform.cube_cores or 1)
+    # All chips of an architecture try the same grids, so that one generated tiling function serves them.
+    most_cores = max(MOST_CUBE_CORES[platform.arch], platform.cube_cores or 1)
+    return _Chooser(m, product, platform, rates).cut(cores, most_cores)
 
 
 class _Chooser:

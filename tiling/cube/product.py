@@ -13,7 +13,7 @@ from tiling.structs.cube import CUBE_FIELDS
 FRACTAL_ROWS, FRACTAL_ROW_BYTES = 16, 32
 FRACTAL_BYTES = FRACTAL_ROWS * FRACTAL_ROW_BYTES
 SUM_BYTES = 4  # L0C and the bias table hold float32 or int32
-ARCHS = (2201, 3510)
+MOST_CUBE_CORES = {2201: 24, 3510: 36}  # for each architecture on which products are planned
 # For each dtype of the operands, those of the result; the first is the default.
 RESULTS = {FLOAT16: (FLOAT16, FLOAT32), BFLOAT16: (BFLOAT16, FLOAT32), FLOAT32: (FLOAT32,), INT8: (INT32,)}
 
@@ -64,7 +64,7 @@ class Memories(NamedTuple):
     @staticmethod
     def of(platform: Platform) -> "Memories":
         p = platform
-        if p.arch not in ARCHS:
+        if p.arch not in MOST_CUBE_CORES:
             raise Unsupported("platform", f"matmul serves Atlas A2, Atlas A3 and Ascend 950, not {p.name}")
         if not (p.cube_cores and p.l1_bytes and p.l0a_bytes and p.l0b_bytes and p.l0c_bytes):
             reason = "give cube_cores, l1_bytes, l0a_bytes, l0b_bytes, l0c_bytes and bias_table_bytes"
