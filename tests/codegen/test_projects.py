@@ -127,6 +127,15 @@ def test_the_audit_finds_nothing_with_auto_sync_off(tmp_path):
     assert (report["findings"], report["refused"], report["compared"] > 0) == ([], 0, True)
 
 
+@pytest.mark.parametrize(
+    ("name", "reference"), [("scale", "add"), ("concat", np.hstack)], ids=["scalar", "list"]
+)
+def test_the_audit_finds_a_pattern_with_a_scalar_first_or_a_list_of_three(name, reference, tmp_path):
+    write_files(tiling.generate(SAMPLES[name]), tmp_path)
+    report = tiling.audit(tmp_path, reference=reference, seconds=1).to_dict()
+    assert (report["findings"], report["compared"] > 0) == ([], True)
+
+
 def test_dtypes_under_one_key_share_a_project(tmp_path):
     plans = [plan("identity", [9], dtype=dtype) for dtype in ("uint16", "uint64")]
     assert plans[0].tiling_key == plans[1].tiling_key

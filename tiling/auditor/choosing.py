@@ -8,7 +8,7 @@ from tiling.auditor import patterns, values
 from tiling.auditor.definition import AttrValue, Definition
 from tiling.auditor.families import Family
 from tiling.auditor.host.tilings import Answer, Crash, Host, HostTiling, Refusal
-from tiling.auditor.patterns import Pattern, Point
+from tiling.auditor.patterns import Guesser, Pattern, Point
 from tiling.auditor.trials import HALTING, Trials
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
@@ -69,8 +69,9 @@ class PatternSearch:
         definition = self._host.definition
         found: list[Family] = []
         for with_optional in (True, False)[: 1 + any(each.optional for each in definition.inputs)]:
-            for dtypes in dtype_choices(definition)[:3]:
-                if first := self._first_accepted(dtypes, with_optional):
+            guessers = patterns.guessers(definition, with_optional)
+            for guesser, dtypes in itertools.product(guessers, dtype_choices(definition)[:3]):
+                if first := self._first_accepted(dtypes, guesser):
                     found += self._refined(self._fitting(first, with_optional))
                     break
         if not found:
@@ -123,10 +124,10 @@ class PatternSearch:
     def _family(self, pattern: Pattern, dtypes: tuple[DType, ...]) -> Family:
         return Family(self._host, pattern, dtypes, self._attrs)
 
-    def _first_accepted(self, dtypes: tuple[DType, ...], with_optional: bool) -> Family | None:
+    def _first_accepted(self, dtypes: tuple[DType, ...], guesser: Guesser) -> Family | None:
         """A host that reads an axis which its input lacks is written for a higher rank."""
         fallbacks: dict[int, Pattern] = {}
-        for pattern, answer in self._answers(dtypes, with_optional):
+        for pattern, answer in self._answers(dtypes, guesser):
             if isinstance(answer, Refusal):
                 self._refusal = self._refusal or answer
             elif isinstance(answer, HostTiling) and answer.block_dim and not answer.read_past_rank:
@@ -135,12 +136,10 @@ class PatternSearch:
                 fallbacks.setdefault(isinstance(answer, Crash) + answer.read_past_rank, pattern)
         return self._family(fallbacks[min(fallbacks)], dtypes) if fallbacks else None
 
-    def _answers(self, dtypes: tuple[DType, ...], with_optional: bool) -> Iterator[tuple[Pattern, Answer]]:
+    def _answers(self, dtypes: tuple[DType, ...], guesser: Guesser) -> Iterator[tuple[Pattern, Answer]]:
         definition = self._host.definition
         for attempt, rank in itertools.product(range(3), patterns.ranks_of(definition)):
-            guesses = itertools.islice(
-                patterns.guesses(definition, rank, with_optional), _BATCH if attempt else None
-            )
+            guesses = itertools.islice(guesser(rank), _BATCH if attempt else None)
             for pattern, answer in self._asked(guesses, dtypes, attempt):
                 yield pattern, answer
                 if isinstance(answer, Crash) and answer.hung:

@@ -3,8 +3,9 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ Size = int | str  # a number, or the name of one that varies
 Point = tuple[int, ...]  # a value for each name of a pattern
 
 LIST_LENGTH = 2
+_OTHER_LIST_LENGTHS = (3, 4, 1, 5, 6, 7, 8)
 _AXES = {1: ("n",), 2: ("rows", "cols"), 3: ("batch", "rows", "cols")}
 _AXES |= {4: ("n", "c", "h", "w"), 5: ("n", "c", "d", "h", "w")}
 # Round and unequal, so that most hosts accept them and no two shapes of a pattern look alike.
@@ -183,14 +185,33 @@ def smaller_shapes(axes: tuple[Size, ...]) -> list[tuple[Size, ...]]:
     return [shape for shape in dict.fromkeys(shapes) if shape != axes]
 
 
-def guesses(definition: Definition, rank: int, with_optional: bool) -> Iterator[Pattern]:
-    """The simplest first: all inputs alike, then those with the fewest kinds of shape."""
-    choices = [_choices(parameter, _AXES[rank], with_optional) for parameter in definition.inputs]
-    main = next(
-        (i for i, each in enumerate(definition.inputs) if not each.values_read and not each.optional), None
-    )
-    if main is not None:
-        choices[main] = choices[main][:1]
+Guesser = Callable[[int], Iterator[Pattern]]  # gives the patterns of a rank
+
+
+def guessers(definition: Definition, with_optional: bool) -> Iterator[Guesser]:
+    """The later ones are for a host that refuses every pattern of the first."""
+    usual = partial(guesses, definition, with_optional=with_optional)
+    yield usual
+    if len(_data_inputs(definition)) > 1:  # the first may be a factor or a condition
+        yield partial(usual, main=1)
+    if any(each.is_list for each in definition.inputs):
+        yield from (partial(usual, list_length=length) for length in _OTHER_LIST_LENGTHS)
+
+
+def _data_inputs(definition: Definition) -> list[int]:
+    return [i for i, each in enumerate(definition.inputs) if not each.values_read and not each.optional]
+
+
+def guesses(
+    definition: Definition, rank: int, with_optional: bool, main: int = 0, list_length: int = LIST_LENGTH
+) -> Iterator[Pattern]:
+    """The simplest first: all inputs alike, then those with the fewest kinds of shape.
+
+    Of the required inputs whose values the host does not read, number `main` has every axis.
+    """
+    choices = [_choices(each, _AXES[rank], with_optional, list_length) for each in definition.inputs]
+    if data := _data_inputs(definition):
+        choices[data[main]] = choices[data[main]][:1]
     widest = max(map(len, choices), default=1)
     kinds = itertools.chain.from_iterable(
         itertools.combinations(range(1, widest), count) for count in range(4)
@@ -220,10 +241,12 @@ def is_weight(parameter: Parameter) -> bool:
     return bool(_PER_COLUMN.search(parameter.name))
 
 
-def _choices(parameter: Parameter, axes: tuple[Size, ...], with_optional: bool) -> list[tuple[Slot, ...]]:
+def _choices(
+    parameter: Parameter, axes: tuple[Size, ...], with_optional: bool, list_length: int
+) -> list[tuple[Slot, ...]]:
     if parameter.optional and not with_optional:
         return [()]
-    rank, count = len(axes), LIST_LENGTH if parameter.is_list else 1
+    rank, count = len(axes), list_length if parameter.is_list else 1
     if parameter.values_read:
         # An axis, a count, a shape, a permutation or paddings.
         lists = [(rank - 1,), (1,), (0,), tuple(reversed(range(rank))), (1,) * rank, (1,) * 2 * rank, axes]
@@ -232,7 +255,8 @@ def _choices(parameter: Parameter, axes: tuple[Size, ...], with_optional: bool) 
         slots = [Slot((len(values),), None, values) for values in lists] + [Slot((), None, (1,))]
         slots += [Slot((rank, 2), None, (1,) * 2 * rank)]
     elif parameter.is_scalar or parameter.is_scalar_list:
-        slots = [Slot((1 if parameter.is_scalar else LIST_LENGTH,))]
+        slots = [Slot((1 if parameter.is_scalar else list_length,))]
     else:
-        slots = [Slot(shape) for shape in (axes, *smaller_shapes(axes), (LIST_LENGTH,))]
+        shapes = (axes, *smaller_shapes(axes), (list_length,), (*axes[:-2], *axes[:-3:-1]))
+        slots = [Slot(shape) for shape in dict.fromkeys(shapes)]  # the last is the right side of a product
     return [(slot,) * count for slot in slots]

@@ -22,8 +22,11 @@ _ELEMENTS = {"bool": np.bool_, "int": np.int64, "float": np.float32}
 
 class Server:
     def __init__(self, built: HostLibrary, chip: Platform) -> None:
-        figures = (chip.arch, chip.cores, chip.ub_bytes, chip.l2_bytes or 0, chip.memory_bytes or 0)
-        command = [built.server, built.library, chip.name, chip.family, *figures, chip.system_workspace_bytes]
+        # In the order of `Chip` in runtime/platform.h. As in planning, `cores` also bounds the cube cores.
+        figures = [chip.arch, chip.cores, chip.ub_bytes, chip.l2_bytes, chip.memory_bytes]
+        figures += [chip.system_workspace_bytes, min(chip.cube_cores or chip.cores, chip.cores)]
+        figures += [chip.l0a_bytes, chip.l0b_bytes, chip.l0c_bytes, chip.l1_bytes]
+        command = [built.server, built.library, chip.name, chip.family, *(each or 0 for each in figures)]
         # The folder is gone once the server runs, so host code leaves no files behind.
         with scratch() as folder:
             self._process = subprocess.Popen(

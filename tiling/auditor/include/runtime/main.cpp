@@ -240,9 +240,10 @@ void describe() {
 
 int main(int argc, char** argv) {
     using namespace standin;
-    if (argc != 10) return 2;
+    if (argc != 15) return 2;
     auto number = [&](int i) { return std::stoull(argv[i]); };
-    chip = {argv[2], argv[3], number(4), number(5), number(6), number(7), number(8), number(9)};
+    chip = {argv[2], argv[3], number(4), number(5), number(6), number(7), number(8), number(9),
+            number(10), number(11), number(12), number(13), number(14)};
 
     // Host code must neither read the requests nor write into the replies.
     FILE* requests = fdopen(dup(0), "r");

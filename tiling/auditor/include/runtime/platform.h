@@ -6,9 +6,7 @@ namespace standin {
 struct Chip {
     std::string name, family;
     uint64_t arch, cores, ub_bytes, l2_bytes, memory_bytes, reserved_workspace;
-
-    // Atlas A2, A3 and the 950 have two vector cores beside each cube core.
-    uint32_t cube_cores() const { return arch == 2201 || arch == 3510 ? (cores + 1) / 2 : cores; }
+    uint64_t cube_cores, l0a_bytes, l0b_bytes, l0c_bytes, l1_bytes;
 } chip;
 
 fe::PlatFormInfos platform_info;
@@ -22,13 +20,12 @@ using standin::chip;
 uint32_t PlatFormInfos::GetCoreNum() const { return chip.cores; }
 
 uint32_t PlatFormInfos::GetCoreNumByType(const std::string& type) const {
-    return type == "VectorCore" ? chip.cores : chip.cube_cores();
+    return type == "VectorCore" ? chip.cores : chip.cube_cores;
 }
 
-// The memories of the cube unit are Atlas A2's on every chip. No vector kernel uses them.
 void PlatFormInfos::GetLocalMemSize(LocalMemType memory, uint64_t& size) const {
-    uint64_t sizes[] = {64 << 10,      64 << 10,      128 << 10,        512 << 10,
-                        chip.l2_bytes, chip.ub_bytes, chip.memory_bytes};
+    uint64_t sizes[] = {chip.l0a_bytes, chip.l0b_bytes, chip.l0c_bytes,   chip.l1_bytes,
+                        chip.l2_bytes,  chip.ub_bytes,  chip.memory_bytes};
     size = size_t(memory) < std::size(sizes) ? sizes[size_t(memory)] : 0;
 }
 
@@ -37,7 +34,7 @@ bool PlatFormInfos::GetPlatformRes(const std::string&, const std::string& key, s
         {"SoC_version", chip.name},
         {"Short_SoC_version", chip.family},
         {"NpuArch", std::to_string(chip.arch)},
-        {"ai_core_cnt", std::to_string(chip.cube_cores())},
+        {"ai_core_cnt", std::to_string(chip.cube_cores)},
         {"vector_core_cnt", std::to_string(chip.cores)},
     };
     return known.count(key) && (value = known[key], true);
@@ -61,7 +58,7 @@ using standin::chip;
 
 uint32_t PlatformAscendC::GetCoreNum() const { return chip.cores; }
 uint32_t PlatformAscendC::GetCoreNumAiv() const { return chip.cores; }
-uint32_t PlatformAscendC::GetCoreNumAic() const { return chip.cube_cores(); }
+uint32_t PlatformAscendC::GetCoreNumAic() const { return chip.cube_cores; }
 uint32_t PlatformAscendC::GetLibApiWorkSpaceSize() const { return chip.reserved_workspace; }
 NpuArch PlatformAscendC::GetCurNpuArch() const { return NpuArch(chip.arch); }
 
