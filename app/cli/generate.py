@@ -56,6 +56,8 @@ def generate(
         render.line(f"wrote {len(files):,} files to {output}", style="bold")
         render.table([*([path] for path in files), *([f"removed {path}"] for path in stale)])
         _advise(files, output or "")
+        if "include/kernels.h" in files and len({planned.platform.arch for planned in plans}) > 1:
+            render.line("these plans are for several architectures, but a bundle is built for one chip")
         for planned in (planned for planned in dict.fromkeys(plans) if planned.findings):
             render.heading(repr(planned).strip("<>"))
             render.findings(planned.findings)

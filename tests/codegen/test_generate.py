@@ -271,6 +271,14 @@ def test_the_command(tmp_path):
     assert (status, "-o DIR" in message) == (2, True)
 
 
+@pytest.mark.parametrize(("chip", "warns"), [("910B4", False), ("310P3", True)])
+def test_a_bundle_for_several_architectures_gets_a_word(chip, warns, tmp_path):
+    path = tmp_path / "requests.json"
+    path.write_text(json.dumps([REQUEST, REQUEST | {"platform": chip}]))
+    status, output, _ = run("generate --units 1 -o", tmp_path / "bundle", path)
+    assert (status, "several architectures" in output) == (0, warns)
+
+
 def test_a_file_of_requests(tmp_path):
     path = tmp_path / "requests.json"
     path.write_text("\ufeff" + json.dumps({"requests": [REQUEST], "target": "c", "units": 5}))
