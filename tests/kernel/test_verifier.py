@@ -35,7 +35,15 @@ def repeat(name, *scalars, **given):
     return lambda k, x, y, a: k.repeat(name, a, a, *scalars, **steps)
 
 
+def across_branches(k, x, y, a):
+    with k.when(CORE < 1):
+        first = k.let("first", 1)
+    with k.otherwise():
+        k.copy(a, x, first)
+
+
 INVALID = [
+    ("reads first", across_branches),
     ("no instruction Frobnicate", lambda k, x, y, a: k.call("Frobnicate", a, a, count=8)),
     ("reads count, which is not declared", lambda k, x, y, a: k.call("Abs", a, a, count=var("count"))),
     ("reads later", lambda k, x, y, a: (k.copy(a, x[var("later")], 8), k.let("later", 0))),

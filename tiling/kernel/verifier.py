@@ -130,7 +130,7 @@ class _Verifier:
                     self.constants.remove(name)
                 case ir.If(condition, then, otherwise):
                     self.scalars("a condition", (condition,))
-                    self.block(then + otherwise)
+                    self.branches(then, otherwise)
                 case ir.Stage(_, body):
                     self.block(body)
                 case ir.QueueOp(op, local, dtype):
@@ -152,6 +152,16 @@ class _Verifier:
                     _require(code in CODES, f"{code} is no code of a finding")
                 case _:
                     raise InvalidProgram(f"{statement!r} is no statement")
+
+    def branches(self, then: ir.Block, otherwise: ir.Block) -> None:
+        """Neither sees what the other declares or takes from a queue; what follows them sees both."""
+        variables, taken = set(self.variables), dict(self.taken)
+        self.block(then)
+        self.variables, variables = variables, self.variables
+        self.taken, taken = taken, self.taken
+        self.block(otherwise)
+        self.variables |= variables
+        self.taken = taken | self.taken
 
     def copy(self, copy: ir.Copy) -> None:
         name, gm, ub = copy.name, copy.gm, copy.ub
