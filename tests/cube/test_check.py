@@ -73,6 +73,14 @@ def test_a_planted_fault_is_named_with_a_value_that_mends_it(changes, code, fiel
     json.dumps(report.to_dict())
 
 
+def test_a_field_that_may_stay_is_not_blamed():
+    inputs = operands([1000, 768], [768, 3072])
+    fields = dict(tiling.plan("matmul", inputs=inputs).fields) | {"singleCoreM": 1, "singleCoreN": 1}
+    findings = check(fields, inputs=inputs).findings
+    assert findings
+    assert all(each.expected != fields[each.field] for each in findings)
+
+
 def test_one_wrong_field_is_blamed_for_all_that_follows_from_it():
     findings = check(SOUND | {"baseM": 512}).findings
     assert [each.code for each in findings] == ["l1_overflow", "l0_overflow", "l0_overflow"]

@@ -21,6 +21,7 @@ BASE_ROWS = 128  # a base block starts with at most so many rows; the best grid 
 OTHER_LOADS = (BURST_BYTES // 2, BURST_BYTES * 4)  # bytes along K
 CORES_FOR_A_RESULT = (1, 2, 3, 4, 6, 8, 12)
 TURN_CYCLES = 600  # assumed, to start and finish one result of a batch
+SHARED_PART = 64  # assumed: one part in so many of a result's time does not shrink with more cores
 SLACK = 128  # of the cuts within one part in so many of the fastest, it takes the one that loads least
 NEVER = 2**62
 
@@ -159,7 +160,7 @@ class _Chooser:
         alone = fractals * rates.fractal + moved // rates.transfer_rate
         counts = [m.maximum(m.minimum(cores // share, p.batches), 1) for share in CORES_FOR_A_RESULT]
         costs = (
-            (ceil_div(p.batches, n) * (alone // (cores // n) + alone // 64 + TURN_CYCLES), n)
+            (ceil_div(p.batches, n) * (alone // (cores // n) + alone // SHARED_PART + TURN_CYCLES), n)
             for n in (*counts, 1)
         )
         return _first_least(m, costs)[1]

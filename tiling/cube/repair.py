@@ -83,7 +83,8 @@ class _Repair(NamedTuple):
                 for step in self._values(name) if name in (outer, inner) else ():
                     yield from ({name: step, depth: buffers * step * other} for buffers in (2, 1))
         if fault.rule in ("cores", "coverage"):
-            yield {name: getattr(self.sound, name) for name in fault.suspects}
+            sound = self.sound._asdict()
+            yield {name: sound[name] for name in fault.suspects if sound[name] != fields[name]}
         elif len(fault.suspects) > 1:
             first, *others = fault.suspects[0], *Cut._fields[3:]
             changed = [name for name in others if getattr(self.sound, name) != fields[name]]
