@@ -14,7 +14,7 @@ from tiling.core.errors import TilingError, choice, known_keywords, mapping, sho
 from tiling.core.findings import Finding
 from tiling.core.frozen import FrozenDict, thaw
 from tiling.core.integers import Math
-from tiling.core.shapes import TensorSpec, is_strided, shape_of, tensors_of
+from tiling.core.shapes import TensorSpec, is_strided, shape_of, tensors_of, usual_elements
 from tiling.cost.tuning import as_tuned, tune
 from tiling.ops.compiled import Shortcuts, is_alike
 from tiling.ops.operator import Operator, Tensors
@@ -65,8 +65,10 @@ def plan(
             resize = _shortcuts.get(key)
         except TypeError:  # an argument has no hash
             key = resize = None
-        if resize and shape is not None and (quick := resize(shape := shape_of(shape), math.prod(shape))):
-            return quick
+        if resize and shape is not None:
+            elements = usual_elements(shape) or math.prod(shape := shape_of(shape))
+            if quick := resize(tuple(shape), elements):
+                return quick
 
     operator = ops.get(op)
     attrs = {} if attrs is None else dict(mapping(attrs, "attrs"))

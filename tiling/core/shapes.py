@@ -67,14 +67,21 @@ def _dimension(value: Any, argument: str) -> int:
     return size
 
 
+def usual_elements(value: object) -> int:
+    """The element count of a list or tuple of positive ints within the limits, and 0 for anything else."""
+    if (type(value) is not list and type(value) is not tuple) or len(value) > limits.RANK:
+        return 0
+    elements = 1
+    for size in value:
+        if type(size) is not int or size < 1 or (elements := elements * size) > limits.ELEMENTS:
+            return 0
+    return elements
+
+
 def shape_of(value: Any, argument: str = "shape") -> Shape:
     """The shape for a sequence of sizes, one size, or text such as "8,2048"."""
-    if type(value) in (list, tuple) and len(value) <= limits.RANK:
-        elements = 1  # the usual shape needs only this one pass
-        for size in value:
-            elements *= size if type(size) is int and 0 < size <= limits.ELEMENTS else 0
-        if 0 < elements <= limits.ELEMENTS:
-            return tuple(value)
+    if usual_elements(value):
+        return tuple(value)
     if not isinstance(value, list | tuple):
         if isinstance(value, str):
             value = _parse(value, argument)
