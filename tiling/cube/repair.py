@@ -82,13 +82,12 @@ class _Repair(NamedTuple):
                 other = fields[outer if name == inner else inner]
                 for step in self._values(name) if name in (outer, inner) else ():
                     yield from ({name: step, depth: buffers * step * other} for buffers in (2, 1))
+        sound = {name: value for name, value in self.sound._asdict().items() if value != fields[name]}
         if fault.rule in ("cores", "coverage"):
-            sound = self.sound._asdict()
-            yield {name: sound[name] for name in fault.suspects if sound[name] != fields[name]}
+            yield {name: sound[name] for name in fault.suspects if name in sound}
         elif len(fault.suspects) > 1:
             first, *others = fault.suspects[0], *Cut._fields[3:]
-            changed = [name for name in others if getattr(self.sound, name) != fields[name]]
-            yield {name: getattr(self.sound, name) for name in sorted(changed, key=first.__ne__)}
+            yield {name: sound[name] for name in sorted(others, key=first.__ne__) if name in sound}
 
     def _values(self, name: str) -> list[int]:
         """The nearest to the present value come first."""
