@@ -72,7 +72,7 @@ class PatternSearch:
             guessers = patterns.guessers(definition, with_optional)
             for guesser, dtypes in itertools.product(guessers, dtype_choices(definition)[:3]):
                 if first := self._first_accepted(dtypes, guesser):
-                    found += self._refined(self._fitting(first, with_optional))
+                    found += self._refined(self._fitting(first, guesser))
                     break
         if not found:
             reason = f"{definition.name} refuses every pattern of shapes that was tried"
@@ -94,7 +94,7 @@ class PatternSearch:
         findings = () if point is None else self._trials.run(family, point).findings.values()
         return any(each.severity == "error" and each.code in codes for each in findings)
 
-    def _fitting(self, family: Family, with_optional: bool) -> Family:
+    def _fitting(self, family: Family, guesser: Guesser) -> Family:
         """A host that checks little accepts shapes that its kernel is not meant for, so others are tried.
 
         Inputs that are all alike and have plain names are trusted, or a broadcast could hide their fault.
@@ -110,7 +110,7 @@ class PatternSearch:
         ):
             return family
         guesses = sorted(
-            patterns.guesses(definition, max(len(pattern.bounds), 1), with_optional),
+            guesser(max(len(pattern.bounds), 1)),
             key=lambda each: patterns.surprises(definition, each),
         )
         accepted = (
