@@ -123,6 +123,10 @@ ONE_CORE = {
     "Duplicate(b, 1.f, 64); all(); Tanh(b[64], b, a.ReinterpretCast<uint8_t>(), 64); store();": "aliasing",
     "Abs(a[64], a, 64, 2, {});": "aliasing",
     "Add(a, a, a[128], 64, 2, {});": "",
+    "auto at = b.ReinterpretCast<uint32_t>(); Duplicate(at, 0u, 8); Duplicate(at[8], 32u, 8); all();"
+    "Gather(a, a, at, 0, 16);": "aliasing:warning",
+    "auto at = b.ReinterpretCast<uint32_t>(); Duplicate(at, 32u, 8); Duplicate(at[8], 0u, 8); all();"
+    "Gather(a, a, at, 0, 16);": "aliasing",
     "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const int&) = Sqrt; f(b[8], a, 4096);": (
         "tile_overflow"
     ),
@@ -152,6 +156,10 @@ TWO_CORES = {
     "Duplicate(a, float(core), 8); all(); DataCopy(Y, a, 8);": "overlap",
     "if (core) SyncAll(); DataCopy(Y, a, 8); if (!core) SyncAll();": "",
     "Y.SetValue(16 * core, 1);": "",
+    "Y.SetValue(0, 1); Y.SetValue(5, 1); Y.SetValue(16 + 16 * core, 1);": "overlap:warning",
+    "Y.SetValue(0, 1); Y.SetValue(5 + core, 1);": "overlap:warning race",
+    "Y.SetValue(0, core);": "overlap",
+    "static volatile int turn; if (core) turn = 1; else while (!turn) {}": "",
     "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY); SyncAll();": "race",
     "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIV_1_0); SyncAll();": "",
     "DataCopy(W, a, 16); SyncAll(flags, local);": "",

@@ -32,6 +32,7 @@ _OWN_NAMES = ("-fvisibility=hidden", "-fno-builtin")
 _WATCHED = (
     "-fsanitize=thread,bool",
     "--param=tsan-instrument-func-entry-exit=0",
+    "--param=tsan-distinguish-volatile=1",
     "-g1",
     "-fno-working-directory",
 )

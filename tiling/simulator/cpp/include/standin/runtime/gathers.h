@@ -41,7 +41,17 @@ void gather(Site site, Operand dst, Ub src, Ub offsets, int64_t base, Span span)
     if (index.is_missing() || out.is_missing()) return;
     Region from = reached(src, index, lanes, base, size, false);
     if (from.start == NONE) return;
-    check_overlap(rule, from, *out.region());
+    // The vendor's kernels spread elements in place, where each one that is read is written back as it was.
+    auto source_of = [&](int64_t lane) {
+        return from.start + place_in(from, base, index.get(0, lane), size) - out.region()->start;
+    };
+    bool keeps_sources = from.overlaps(*out.region());
+    for (int64_t i = 0; keeps_sources && i < lanes.total; ++i) {
+        int64_t at = source_of(i), own = at / size;
+        keeps_sources = lanes.has(i) && at >= 0 && own < lanes.total && source_of(own) == at;
+    }
+    if (keeps_sources) doubt("aliasing", "overlap", {"Gather works in place, which its page does not allow"});
+    else check_overlap(rule, from, *out.region());
     rule.in_place = size == 4;  // each offset is read before its lane is written
     check_overlap(rule, *index.region(), *out.region());
     for (int64_t i = 0; i < lanes.total; ++i) {

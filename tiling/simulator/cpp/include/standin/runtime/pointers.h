@@ -76,14 +76,20 @@ __attribute__((always_inline)) inline void on_access(const void* address, int64_
 
 extern "C" {
 
-#define STANDIN_HOOKS(kind, size)                                                                      \
-    void __tsan_##kind##read##size(const void* at) { standin::on_access<false>(at, size, size <= 8); } \
-    void __tsan_##kind##write##size(const void* at) { standin::on_access<true>(at, size, size <= 8); }
-STANDIN_HOOKS(, 1)
-STANDIN_HOOKS(, 2)
-STANDIN_HOOKS(, 4)
-STANDIN_HOOKS(, 8)
-STANDIN_HOOKS(, 16)
+// A volatile variable that is no core's own may be a flag that this core waits for.
+#define STANDIN_HOOKS(size)                                                                             \
+    void __tsan_read##size(const void* at) { standin::on_access<false>(at, size, size <= 8); }          \
+    void __tsan_write##size(const void* at) { standin::on_access<true>(at, size, size <= 8); }          \
+    void __tsan_volatile_write##size(const void* at) { standin::on_access<true>(at, size, size <= 8); } \
+    void __tsan_volatile_read##size(const void* at) {                                                   \
+        if (standin::core && !standin::on_stack(at)) standin::poll();                                   \
+        standin::on_access<false>(at, size, size <= 8);                                                 \
+    }
+STANDIN_HOOKS(1)
+STANDIN_HOOKS(2)
+STANDIN_HOOKS(4)
+STANDIN_HOOKS(8)
+STANDIN_HOOKS(16)
 #undef STANDIN_HOOKS
 
 void __tsan_read_range(const void* at, size_t size) { standin::on_access<false>(at, size, false); }

@@ -77,6 +77,21 @@ bool is_polling(Tensor& tensor, int64_t at) {
     return has_turned;
 }
 
+// Cores that share a cache line can keep it whole by each making all the stores in it.
+bool repeats_store(const Tensor& tensor, int64_t at, int64_t size, const void* value) {
+    uintptr_t low = uintptr_t(tensor.data) + at;
+    auto found = cached_lines.find(low / LINE);
+    if (found == cached_lines.end() || !value || !tensor.has_values) return false;
+    const CachedLine& line = found->second;
+    if (line.core == core->index || line.flushed < core->phase ||
+        bytes_of_line(low / LINE, low, low + size) & ~line.bytes || memcmp(tensor.data + at, value, size))
+        return false;
+    doubt("overlap", tensor.name,
+          {"core ", line.core, " stores the same value in this element of ", tensor.name,
+           "; that is sound only if both cores make all the stores in its ", LINE, " B cache line"});
+    return true;
+}
+
 // Logs an access, and says whether it lies inside its tensor. Accesses to one element after another make one
 // row of the log.
 bool access_gm(Gm at, int64_t size, bool writes, const void* value = nullptr) {
@@ -86,6 +101,7 @@ bool access_gm(Gm at, int64_t size, bool writes, const void* value = nullptr) {
     charge(SCALAR_ACCESSES);
     if (is_inside && !writes && tensor.role != INPUT && is_polling(tensor, at.offset)) return true;
     trace({tensor.name, "[", at.offset / size, "]"});
+    if (is_inside && writes && repeats_store(tensor, at.offset, size, value)) return true;
     size_t& row = tensor.last_scalar[writes];
     Access* last = row < report.accesses.size() ? &report.accesses[row] : nullptr;
     bool follows = last && last->core == core->index && last->phase == core->phase &&
