@@ -170,6 +170,20 @@ def test_the_scratch_and_tiling_of_high_level_functions(tmp_path):
     assert operator.run([np.float32([0])]).outputs[0] == 4
 
 
+@pytest.mark.parametrize(
+    "declaration",
+    ["Sizes sizes; sizes.SetDataPtr(place);", "Sizes sizes(place);", "static Sizes sizes(place);"],
+)
+def test_a_macro_struct_that_is_given_its_place_needs_no_saving(tmp_path, declaration):
+    before = """BEGIN_TILING_DATA_DEF(Sizes) TILING_DATA_FIELD_DEF(uint32_t, total); END_TILING_DATA_DEF;
+        REGISTER_TILING_DATA_CLASS(Probe, Sizes)"""
+    body = f"""void* place = context->GetRawTilingData()->GetData();
+        {declaration}
+        sizes.set_total(7), context->GetRawTilingData()->SetDataSize(sizes.GetDataSize());"""
+    operator = tiling.load_operator(write(tmp_path, {"op_host/probe.cpp": host(UNARY, body, before)}))
+    assert operator.tile([f32(1)]).fields == {"total": 7}
+
+
 def test_an_edited_header_is_built_again(tmp_path):
     source = host(UNARY, "context->SetBlockDim(CORES + T);", '#include "cores.h"')
     for cores in (3, 5):

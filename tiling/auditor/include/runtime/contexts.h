@@ -44,6 +44,22 @@ void save_struct(void* place, size_t capacity, const void* data, size_t size, co
     memcpy_s(place, capacity, data, size);
 }
 
+struct Attached {
+    void* place;
+    const void *data, *type;
+    size_t size;
+} attached;
+
+void attach_struct(void* place, const void* data, size_t size, const void* type) {
+    if (place) attached = {place, data, type, size};
+}
+
+void detach_struct(const void* data, const void* type) {
+    if (!data || data != attached.data || type != attached.type) return;
+    save_struct(attached.place, attached.size, data, attached.size, type);
+    attached = {};
+}
+
 void log_error(const char* file, int line, const char* format, ...) {
     if (!call.error.empty()) return;
     char text[512];

@@ -126,7 +126,9 @@ bool tile(const gert::OpImplRegisterV2& functions, std::string& members) {
     memset(tiling_data.GetData(), 0, std::min(tiling_data.GetDataSize() + 4096, tiling_data.CAPACITY));
     tiling_data.SetDataSize(0);
     progress->in_tiling = true;
-    if (functions.tiling(&context) != ge::GRAPH_SUCCESS) return false;
+    bool succeeded = functions.tiling(&context) == ge::GRAPH_SUCCESS;
+    detach_struct(attached.data, attached.type);
+    if (!succeeded) return false;
 
     std::string hex;
     auto* bytes = static_cast<unsigned char*>(tiling_data.GetData());

@@ -16,6 +16,9 @@ T* standin_struct = nullptr;
 void note_struct(const void* place, const void* type);
 bool register_struct(const char* name, const void* type);
 void save_struct(void* place, size_t capacity, const void* data, size_t size, const void* type);
+// A struct that was given a place is saved there when it ends, or when the tiling function does.
+void attach_struct(void* place, const void* data, size_t size, const void* type);
+void detach_struct(const void* data, const void* type);
 
 }  // namespace standin
 
@@ -68,7 +71,13 @@ private:
 // CANN lays these fields out at run time, by the rules that C++ has for a struct aligned to 8 B.
 #define BEGIN_TILING_DATA_DEF(name)                                                                        \
     struct alignas(8) name {                                                                               \
-        name(void* = nullptr) { __builtin_memset(static_cast<void*>(this), 0, sizeof *this); }             \
+        name(void* place = nullptr) {                                                                      \
+            __builtin_memset(static_cast<void*>(this), 0, sizeof *this), SetDataPtr(place);                \
+        }                                                                                                  \
+        ~name() { ::standin::detach_struct(this, &::standin::standin_struct<name>); }                      \
+        void SetDataPtr(void* place) {                                                                     \
+            ::standin::attach_struct(place, this, sizeof *this, &::standin::standin_struct<name>);         \
+        }                                                                                                  \
         size_t GetDataSize() const { return sizeof *this; }                                                \
         void SaveToBuffer(void* place, size_t capacity) const {                                            \
             ::standin::save_struct(place, capacity, this, sizeof *this, &::standin::standin_struct<name>); \
