@@ -84,6 +84,14 @@ def test_our_operator_is_not_trusted_where_its_defaults_may_differ():
     assert [each.code for each in reference.mismatches(None, 0, [[x]], [theirs])] == ["mismatch"]
 
 
+@pytest.mark.parametrize(("dtype", "codes"), [("float16", []), ("float32", ["mismatch"])])
+def test_a_wide_output_is_held_to_the_precision_of_the_inputs(dtype, codes):
+    reference = Reference(lambda x, gamma: x, tiling.load_operator(ROWS, CHIP).definition, {})
+    x = np.linspace(1, 2, 64, dtype=dtype)
+    found = reference.mismatches(None, 0, [[x], [x]], [x.astype("float32") * 1.001])
+    assert [each.code for each in found] == codes
+
+
 def test_cancellation_is_no_fault():
     x = np.array([1.001], np.float16)
     report = tiling.audit(

@@ -121,7 +121,7 @@ def _families(
 ) -> list[Family]:
     """Every pattern in every choice of dtypes. Each pattern comes once before any comes again."""
     if inputs is None:
-        found = choosing.PatternSearch(operator.host, attrs, trials).patterns()
+        found = choosing.PatternSearch(operator, attrs, trials).patterns()
     else:
         found = [patterns.given_pattern(inputs, operator.definition)]
     families = [

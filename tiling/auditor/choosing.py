@@ -7,18 +7,23 @@ from dataclasses import replace
 from tiling.auditor import patterns, values
 from tiling.auditor.definition import AttrValue, Definition
 from tiling.auditor.families import Family
-from tiling.auditor.host.tilings import Answer, Crash, Host, HostTiling, Refusal
+from tiling.auditor.host.tilings import Answer, Crash, HostTiling, Refusal
+from tiling.auditor.operator import Operator
 from tiling.auditor.patterns import Guesser, Pattern, Point
-from tiling.auditor.trials import HALTING, Trials
+from tiling.auditor.trials import HALTING, WRONG_SHAPE, Trials
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
 
 _BATCH = 64
 _OTHER_PATTERNS = 16  # that are run when the first one fails on a usual shape
-# What inputs of the wrong shapes cause.
-_MISFITS = ("past_end", "gap", "overlap", "uninitialized", "tile_overflow", "bad_count", "raised")
+# What a pattern that the kernel is not meant for may cause.
+_MISFITS = (*WRONG_SHAPE, "tile_overflow", "raised")
 _GUESSED_VALUES = "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
 _GUESSED_INDICES = "the indices and their shapes were a guess, and may be invalid; give them in `inputs`"
+_GUESSED_SHAPES = (
+    "these shapes were a guess, which the folder's own aclnn interface may refuse or rearrange; "
+    "give the pattern as `inputs`"
+)
 _PREFERRED = ("float16", "float32", "bfloat16", "int32")
 
 
@@ -59,9 +64,15 @@ def usual_point(family: Family) -> Point | None:
     return None
 
 
+def _with_last_axis_swapped(point: Point) -> list[Point]:
+    *others, last = point
+    return [(*others[:i], last, *others[i + 1 :], size) for i, size in enumerate(others)]
+
+
 class PatternSearch:
-    def __init__(self, host: Host, attrs: dict[str, AttrValue], trials: Trials) -> None:
-        self._host, self._attrs, self._trials = host, attrs, trials
+    def __init__(self, operator: Operator, attrs: dict[str, AttrValue], trials: Trials) -> None:
+        self._host, self._has_own_interface = operator.host, operator.has_own_interface
+        self._attrs, self._trials = attrs, trials
         self._refusal: Refusal | None = None
 
     def patterns(self) -> list[Pattern]:
@@ -86,7 +97,11 @@ class PatternSearch:
             return _GUESSED_VALUES
         point = usual_point(family)
         has_indices = point is not None and values.has_indices(self._host.definition, family.call(point))
-        return _GUESSED_INDICES if has_indices and self._fails(family, _MISFITS) else None
+        if has_indices and self._fails(family, _MISFITS):
+            return _GUESSED_INDICES
+        # A host that sees only a count of elements serves any shape.
+        may_be_invalid = self._has_own_interface and len(family.pattern.bounds) > 1
+        return _GUESSED_SHAPES if may_be_invalid and self._fails(family, WRONG_SHAPE) else None
 
     def _fails(self, family: Family, codes: Sequence[str]) -> bool:
         """Whether its usual case has one of these errors."""
@@ -168,17 +183,13 @@ class PatternSearch:
             i for i, group in enumerate(family.pattern.slots) if group and group[0] == patterns.Slot(axes)
         ]
         for index in alike[1:]:
-            for shape in dict.fromkeys([(1,), axes[-1:], axes[:-1] or (1,)]):
-                if shape == axes:
-                    break
-                smaller = self._family(family.pattern.with_shape([index], shape), family.dtypes)
-                if smaller.tiling(point) == tiling and self._no_worse(smaller, family, point):
-                    family = smaller
-                    break
+            family = self._with_smaller_input(family, index, point)
         for start in range(1, len(alike) * (len(axes) > 1)):
             weighted = self._family(family.pattern.with_shape(alike[start:], axes[-1:]), family.dtypes)
             are_named = all(patterns.is_weight(self._host.definition.inputs[i]) for i in alike[start:])
-            if weighted.tiling(point) not in (None, tiling) and (
+            # A host that ignores the first input's rows has taken a "weight" for its main input.
+            others = (None, tiling, weighted.tiling((2 * point[0], *point[1:])))
+            if weighted.tiling(point) not in others and (
                 are_named or self._no_worse(weighted, family, point)
             ):
                 if self._fails(family, ["mismatch"]):
@@ -187,15 +198,30 @@ class PatternSearch:
                 return [weighted, flat] if flat is family or are_named else [flat, weighted]
         return [self._flattened(family, point)]
 
+    def _with_smaller_input(self, family: Family, index: int, point: Point) -> Family:
+        """The last size is the largest, so an input of that length serves any axis until the two swap."""
+        axes, tiling, fitting = tuple(family.pattern.bounds), family.tiling(point), []
+        for shape in dict.fromkeys([(1,), axes[-1:], axes[:-1] or (1,), axes[1:2] or (1,)]):
+            if shape == axes:
+                break
+            smaller = self._family(family.pattern.with_shape([index], shape), family.dtypes)
+            if smaller.tiling(point) == tiling and self._no_worse(smaller, family, point):
+                if not any(self._overreads(smaller, each) for each in _with_last_axis_swapped(point)):
+                    return smaller
+                fitting.append(smaller)
+        return fitting[0] if fitting else family
+
+    def _overreads(self, family: Family, point: Point) -> bool:
+        return any(each.code == "past_end" for each in self._trials.run(family, point).findings.values())
+
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
         theirs = self._trials.run(other, point)
         if theirs.obstacle or self._fails(other, ("raised", *HALTING)):
             return False  # the kernel stops before it shows what it reads
         ours = self._trials.run(family, point)
-        overreads = any(finding.code == "past_end" for finding in ours.findings.values())
         errors = {cause for cause, finding in ours.findings.items() if finding.severity == "error"}
         return (
-            not (ours.obstacle or overreads or errors - {*theirs.findings})
+            not (ours.obstacle or self._overreads(family, point) or errors - {*theirs.findings})
             and ours.compared >= theirs.compared
         )
 

@@ -83,6 +83,10 @@ class Folder:
             if "IMPL_OP_OPTILING" in text or not _ACLNN_INCLUDE.search(text)
         ]
 
+    def has_own_interface(self) -> bool:
+        """Whether its aclnn functions are written by hand, and so may check or rearrange the inputs."""
+        return any(self.path.glob("op_api/aclnn_*.cpp")) or any(self.path.glob("op_host/**/aclnn_*.cpp"))
+
     def host_includes(self) -> list[Path]:
         folders = [self.path / "op_host", self.path, self.path / "op_kernel", self.path.parent]
         if root := self.repository:

@@ -38,6 +38,7 @@ class Operator:
         self.inputs = [parameter.name for parameter in self.definition.inputs]
         self.outputs = [parameter.name for parameter in self.definition.outputs]
         self.attrs: dict[str, AttrValue | None] = {attr.name: attr.default for attr in self.definition.attrs}
+        self.has_own_interface = folder.has_own_interface()
         self.auto_sync = folder.auto_sync(self.name, self.platform)
 
     def __repr__(self) -> str:

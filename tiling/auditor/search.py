@@ -12,7 +12,7 @@ from tiling.auditor.patterns import Point
 from tiling.auditor.report import case_text
 from tiling.auditor.shrinking import along_one_axis, shrink
 from tiling.auditor.sizes import Survey
-from tiling.auditor.trials import DATA_BYTES, Trial, Trials
+from tiling.auditor.trials import DATA_BYTES, WRONG_SHAPE, Trial, Trials
 from tiling.core.findings import Finding, plural
 
 # An eighth more than 2^32 and 2^31, so that whole cores start beyond each.
@@ -129,13 +129,10 @@ class Search:
         family, point, code = fault.family, fault.point, fault.finding.code
         if not (tiling := family.tiling(point)) or code == "mismatch":
             return None
-        guessed = not tiling.shapes_inferred and family in self._usual
-        if (
-            guessed
-            and code in ("gap", "past_end")
-            and cause in self._trials.run(family, self._usual[family]).findings
-        ):
-            return "since the folder does not infer every output's shape, so the input's was taken"
+        if not tiling.shapes_inferred and family in self._usual and code in WRONG_SHAPE:
+            usual = self._trials.run(family, self._usual[family]).findings.values()
+            if any(each.code in ("gap", "past_end") and each.severity == "error" for each in usual):
+                return "since the folder does not infer every output's shape, so the input's was taken"
         if not values.has_controls(family.call(point)) or family.nbytes(point) > DATA_BYTES:
             return None
         # A kernel that hangs takes seconds for each.

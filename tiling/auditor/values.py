@@ -114,13 +114,13 @@ class Reference:
                     f"it gives {list(wanted.shape)} for output {index}, which is {list(actual.shape)}"
                 )
             wanted = wanted.reshape(actual.shape)
-            wrong = _wrong(wanted, actual, [wanted]) & np.reshape(verdict.wrong, actual.shape)
+            tolerance = _tolerance(actual, arrays)
+            wrong = _wrong(wanted, actual, [wanted], tolerance) & np.reshape(verdict.wrong, actual.shape)
             if wrong.any() and actual.size < _FEW_ELEMENTS:
                 # So few elements may all have cancelled. Other inputs show the magnitude that is usual.
                 draws = (input_arrays(self._definition, call, seed + 1 + i) for i in range(8))
-                wrong &= _wrong(
-                    wanted, actual, [self._verdicts(each, outputs)[index].expected for each in draws]
-                )
+                samples = [self._verdicts(each, outputs)[index].expected for each in draws]
+                wrong &= _wrong(wanted, actual, samples, tolerance)
             if self._assumed and not self._has_agreed and wrong.any():
                 raise NotComparable(
                     f"it differs from the start, perhaps in its default {', '.join(self._assumed)}"
@@ -197,9 +197,15 @@ def _check_name(name: str) -> None:
         raise TilingError("reference", error.reason) from None
 
 
-def _wrong(wanted: Array, actual: Array, samples: Sequence[Any]) -> Array:
+def _tolerance(output: Array, inputs: Arrays) -> float | None:
+    """A wide output, such as a norm's float32 statistics, may come from results in the inputs' type."""
+    if output.dtype.name not in _TOLERANCE:
+        return None
+    return max(_TOLERANCE.get(array.dtype.name, 0) for group in ([output], *inputs) for array in group)
+
+
+def _wrong(wanted: Array, actual: Array, samples: Sequence[Any], tolerance: float | None) -> Array:
     """An element is judged only where the reference is a number that the output's type can hold."""
-    tolerance = _TOLERANCE.get(actual.dtype.name)
     with np.errstate(all="ignore"):
         if tolerance is None:
             return np.asarray((wanted.astype(actual.dtype) != actual) & np.isfinite(wanted))
