@@ -1,5 +1,6 @@
 """What a run's GM accesses add up to: gaps, overlaps, overruns, races between cores, and the statistics."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -77,7 +78,7 @@ def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sit
         if region.role == "output":
             found += _gaps(own[own["writes"] > 0], region, sites)
         if region.role in ("output", "partial", "inout"):
-            found += _overlaps(own, region, sites)
+            found += _overlaps(own, region, platform.block_bytes, sites)
         if region.role not in ("input", "tiling"):
             found += _races(own, region, sites) or _shared_lines(own, region, sites)
     for writes in (True, False):
@@ -138,12 +139,15 @@ def _gaps(writes: Any, region: Region, sites: Sites) -> Iterator[Finding]:
         yield Finding("gap", "error", text, bytes=missing, elements=count, index=at // itemsize, **where)
 
 
-def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
+def _by_phase(log: Any) -> list[Any]:
+    log = log[np.argsort(log["phase"], kind="stable")]
+    return np.split(log, np.flatnonzero(np.diff(log["phase"])) + 1) if len(log) else []
+
+
+def _overlaps(log: Any, region: Region, block: int, sites: Sites) -> Iterator[Finding]:
     """With `sites`, only two cores in one phase overlap. A plan's program writes each element once."""
     writes, accumulates = log[log["writes"] == 1], (log["writes"] == ACCUMULATES).any()
-    for own in (
-        [writes[writes["phase"] == phase] for phase in np.unique(writes["phase"])] if sites else [writes]
-    ):
+    for own in _by_phase(writes) if sites else [writes]:
         starts, ends, source = _pieces(own)
         cores = own["core"][source]
         if sites:  # each core's pieces are cut down to the bytes that its earlier ones leave
@@ -171,7 +175,9 @@ def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
                 tuple(own[own["core"] == core][["start", "length", "rows"]].tolist())
                 for core in np.unique(own["core"])
             }
-            is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates)
+            # Others move the last core's part back by less than a block, so that it ends with the tensor.
+            moved_back = twice < block and second["core"] == own["core"].max()
+            is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates or moved_back)
             severity: Severity = "warning" if is_harmless else "error"
             yield Finding(
                 "overlap", severity, text, bytes=twice, elements=count, index=at // itemsize, **second
@@ -212,18 +218,33 @@ def _overruns(log: Any, regions: Sequence[Region], platform: Platform, sites: Si
 
 def _clash(exposed: Any, writes: Any, region: Region, sites: Sites) -> dict[str, Any] | None:
     """Where an exposed access first meets a write of another core in its phase, and how often."""
-    for phase in np.intersect1d(exposed["phase"], writes["phase"]):
-        own, others = exposed[exposed["phase"] == phase], writes[writes["phase"] == phase]
-        for core in np.unique(own["core"]):
-            starts, ends, _ = _pieces(others[others["core"] != core])
-            order = np.argsort(starts)
-            reach = np.append(0, np.maximum.accumulate(ends[order]))
-            mine = own[own["core"] == core]
-            low, high, source = _pieces(mine)
-            meets = reach[np.searchsorted(starts[order], high)].clip(0, region.nbytes) > low.clip(0)
-            if meets.any():
-                return _where(mine[source[meets.argmax()]], sites) | {"count": int(meets.sum())}
-    return None
+    if not len(exposed) or not len(writes):
+        return None
+    low, high, source = _apart_by_phase(exposed, region)
+    starts, ends, writer = _apart_by_phase(writes, region)
+    order = np.argsort(starts)
+    starts, ends = starts[order], ends[order]
+    cores, writers = exposed["core"][source], writes["core"][writer[order]]
+    bits = int(max(exposed["core"].max(), writes["core"].max())).bit_length()
+    before, meets = np.searchsorted(starts, high), np.zeros(len(low), bool)
+    # Two cores differ in some bit of their numbers, so a pass for each bit and value covers every pair.
+    for bit, value in itertools.product(range(bits), (0, 1)):
+        reach = np.append(0, np.maximum.accumulate(np.where(writers >> bit & 1 == value, ends, 0)))
+        meets |= (cores >> bit & 1 != value) & (reach[before] > low)
+    if not len(met := exposed[source[meets]]):
+        return None
+    first = met[np.lexsort((met["core"], met["phase"]))[0]]
+    count = (met["phase"] == first["phase"]) & (met["core"] == first["core"])
+    return _where(first, sites) | {"count": int(count.sum())}
+
+
+def _apart_by_phase(log: Any, region: Region) -> tuple[Any, Any, Any]:
+    """The pieces that lie inside the tensor, as if each phase had a copy of it after the last one's."""
+    starts, ends, source = _pieces(log)
+    starts, ends = (
+        each.clip(0, region.nbytes) + log["phase"][source] * region.nbytes for each in (starts, ends)
+    )
+    return starts[starts < ends], ends[starts < ends], source[starts < ends]
 
 
 def _race(severity: Severity, text: str, count: int, **where: Any) -> list[Finding]:
