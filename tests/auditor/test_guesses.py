@@ -66,6 +66,12 @@ def test_a_hand_written_interface_may_refuse_what_the_host_accepts(tmp_path, has
     assert not tiling.audit(square, CHIP, [{"shape": [2, 30]}] * 2).ok
 
 
+def test_a_wrong_guess_at_a_shape_excuses_no_other_kind_of_fault(tmp_path):
+    statements = "y[row] = x[cols * cols - 1]; AscendC::SetAtomicAdd<float>();"
+    report = tiling.audit(folder(tmp_path, statements, has_own_interface=True), CHIP, seconds=1e-9)
+    assert findings(report) == {("past_end", "warning"), ("state", "error")}
+
+
 @pytest.mark.parametrize(("has_own_interface", "severity"), [(False, "error"), (True, "warning")])
 def test_a_hand_written_interface_may_deal_with_empty_inputs(tmp_path, has_own_interface, severity):
     path = folder(tmp_path, "if (cols) y[row] = 1;", has_own_interface=has_own_interface)

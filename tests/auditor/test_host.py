@@ -200,9 +200,14 @@ def test_an_edited_header_is_built_again(tmp_path):
         ("TCubeTiling cube;", Unsupported, "cube unit"),
         ("int nothing;", TilingError, "defines an operator with OP_ADD"),
         (host(UNARY.replace("DT_FLOAT", "DT_INT4")), Unsupported, "DT_INT4"),
+        (
+            host(UNARY).replace("AICore().SetTiling(Tile);", ""),
+            TilingError,
+            "check the name in IMPL_OP_OPTILING",
+        ),
         (host(UNARY + "abort();"), TilingError, "crash in the definition"),
     ],
-    ids=["header", "name", "cube", "no operator", "dtype", "crash"],
+    ids=["header", "name", "cube", "no operator", "dtype", "no tiling", "crash"],
 )
 def test_what_cannot_be_built_says_why(tmp_path, source, error, message):
     with pytest.raises(error, match=message):

@@ -18,7 +18,7 @@ from tiling.auditor.operator import Operator, load_operator
 from tiling.auditor.patterns import Point
 from tiling.auditor.report import AuditFinding, AuditReport
 from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
-from tiling.auditor.trials import Trials, as_warning
+from tiling.auditor.trials import Trials
 from tiling.auditor.values import Reference
 from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.findings import Finding
@@ -167,7 +167,7 @@ def _not_varied(operator: Operator, cases: Sequence[tuple[Family, Point]], guess
 
 def _distinct(faults: Iterable[Fault], trials: Trials) -> list[Fault]:
     """Errors first. One mistake shows at every line that it reaches, so those lines are told together."""
-    faults = (replace(each, finding=as_warning(each.finding, each.family.pattern.doubt)) for each in faults)
+    faults = (replace(each, finding=choosing.qualified(each.finding, each.family.pattern)) for each in faults)
     told: list[Fault] = []
     places = set()
     for fault in sorted(faults, key=lambda fault: (fault.finding.severity, fault.size)):

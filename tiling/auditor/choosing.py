@@ -10,9 +10,10 @@ from tiling.auditor.families import Family
 from tiling.auditor.host.tilings import Answer, Crash, HostTiling, Refusal
 from tiling.auditor.operator import Operator
 from tiling.auditor.patterns import Guesser, Pattern, Point
-from tiling.auditor.trials import HALTING, WRONG_SHAPE, Trials
+from tiling.auditor.trials import HALTING, WRONG_SHAPE, Trials, as_warning
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
+from tiling.core.findings import Finding
 
 _BATCH = 64
 _OTHER_PATTERNS = 16  # that are run when the first one fails on a usual shape
@@ -62,6 +63,12 @@ def usual_point(family: Family) -> Point | None:
             if isinstance(family.answers[point], kind):
                 return point
     return None
+
+
+def qualified(finding: Finding, pattern: Pattern) -> Finding:
+    """The finding as a warning, if a guess in the pattern may be its cause."""
+    is_independent = pattern.doubt == _GUESSED_SHAPES and finding.code not in WRONG_SHAPE
+    return finding if is_independent else as_warning(finding, pattern.doubt)
 
 
 def _with_last_axis_swapped(point: Point) -> list[Point]:

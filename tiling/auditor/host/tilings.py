@@ -111,7 +111,8 @@ class Host:
         if not record["has_tiling"]:
             chips = ", ".join(self.definition.chips) or "no chip"
             reason = f"{record['name']} registers no tiling function for {platform.name}"
-            raise self._lacking(f"{reason}; it is defined for {chips}")
+            advice = f"check the name in IMPL_OP_OPTILING, or the `platform`: it is defined for {chips}"
+            raise self._lacking(f"{reason}; {advice}")
         if not self.definition.signatures:
             kinds = ", ".join(self.definition.unserved)
             raise Unsupported("folder", f"every signature has a dtype or format that cannot be run: {kinds}")
