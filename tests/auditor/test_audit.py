@@ -80,6 +80,9 @@ def test_our_operator_is_not_trusted_where_its_defaults_may_differ():
     reference = Reference(None, definition, {})
     with pytest.raises(NotComparable, match="perhaps in its default alpha"):
         reference.mismatches(None, 0, [[x]], [theirs])
+    assert reference.mismatches(None, 0, [[x.astype("float16")]], [ours.astype("float16")]) == []
+    with pytest.raises(NotComparable):
+        reference.mismatches(None, 0, [[x]], [ours * 1.002])
     assert reference.mismatches(None, 0, [[x]], [ours]) == []
     assert [each.code for each in reference.mismatches(None, 0, [[x]], [theirs])] == ["mismatch"]
 

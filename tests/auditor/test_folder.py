@@ -69,3 +69,16 @@ def test_a_chip_in_a_comment_is_not_the_default(tmp_path):
     source = '// AddConfig("ascend910b");\n/* AddConfig("ascend950") */ AddConfig("ascend310p");'
     files = {"op_host/def.cpp": source}
     assert folder(tmp_path, **files).default_platform().family == "Ascend310P"
+
+
+@pytest.mark.parametrize(
+    ("table", "macros"),
+    [
+        (None, {}),
+        ("AddN=high_precision\n", {"HIGH_PERFORMANCE": "1"}),
+        ("[modes]\r\nAdd=high_precision,support_out_of_bound_index\r\n", {"HIGH_PRECISION": "1"}),
+    ],
+)
+def test_the_vendors_repositories_build_for_a_mode(tmp_path, table, macros):
+    files = {} if table is None else {"scripts/kernel/binary_config/all_ops_impl_mode.ini": table}
+    assert folder(tmp_path, **files).kernel_macros("Add", A2) == macros

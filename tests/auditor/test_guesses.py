@@ -12,7 +12,7 @@ STRUCT = "struct Data { int64_t rows, cols, flag; };"
 SMALL = {"rows": (0, 40), "cols": (0, 40)}
 
 
-def folder(root, statements, sizes_from=0, infers=True, has_own_interface=False):
+def folder(root, statements, sizes_from=0, infers=True, has_own_interface=False, checks="", name="other"):
     """An operator of x and other, whose host looks at one of them alone. y has an element for each row."""
     definition = """
         Input("x").DataType({DT_FLOAT}); Input("other").DataType({DT_FLOAT});
@@ -24,7 +24,9 @@ def folder(root, statements, sizes_from=0, infers=True, has_own_interface=False)
             *c->GetOutputShape(0) = {{{rows}}}, *c->GetOutputShape(1) = {{1}};
             return 0;
         }});"""
-    body = f"""auto& shape = context->GetInputShape({sizes_from})->GetStorageShape();
+    definition = definition.replace("other", name)
+    body = f"""{checks}
+        auto& shape = context->GetInputShape({sizes_from})->GetStorageShape();
         *context->GetTilingData<Data>() = {{{rows}, shape[shape.GetDimNum() - 1],
                                            *context->GetAttrs()->GetBool(0)}};"""
     kernel = f"""#include "kernel_operator.h"
@@ -54,6 +56,12 @@ def test_an_input_gets_the_axis_that_the_kernel_reads_it_along(tmp_path, index, 
     assert report.patterns == [f"[rows, cols], {shape}"]
 
 
+def test_a_vector_that_the_host_demands_gets_the_axis_that_it_is_read_along(tmp_path):
+    checks = "if (context->GetInputShape(1)->GetStorageShape().GetDimNum() != 1) return ge::GRAPH_FAILED;"
+    path = folder(tmp_path, "y[row] = other[row];", checks=checks, name="mean")
+    assert tiling.audit(path, CHIP, seconds=1e-9).patterns == ["[rows, cols], [rows]"]
+
+
 def test_the_input_that_the_host_tiles_is_not_taken_for_a_weight(tmp_path):
     path = folder(tmp_path, "y[row] = x[row * cols] + other[row * cols];", sizes_from=1)
     assert tiling.audit(path, CHIP, seconds=1e-9).patterns == ["[rows, cols], [rows, cols]"]
@@ -77,6 +85,12 @@ def test_a_hand_written_interface_may_deal_with_empty_inputs(tmp_path, has_own_i
     path = folder(tmp_path, "if (cols) y[row] = 1;", has_own_interface=has_own_interface)
     report = tiling.audit(path, CHIP, [{"shape": [3, "cols"]}] * 2, {"cols": (0, 2)})
     assert findings(report) == {("gap", severity)}
+
+
+def test_a_kernel_that_rejects_the_usual_case_is_not_blamed_for_others(tmp_path):
+    statements = 'ascendc_assert(cols != 256, "not square"); y[row] = x[100 * cols];'
+    report = tiling.audit(folder(tmp_path, statements), CHIP, dims={"rows": 1, "cols": (255, 256)})
+    assert findings(report) == {("raised", "warning"), ("past_end", "warning")}
 
 
 def test_an_output_may_be_unused_while_a_flag_is_off(tmp_path):

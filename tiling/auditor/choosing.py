@@ -13,7 +13,7 @@ from tiling.auditor.patterns import Guesser, Pattern, Point
 from tiling.auditor.trials import HALTING, WRONG_SHAPE, Trials, as_warning
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
-from tiling.core.findings import Finding
+from tiling.core.findings import Finding, Severity
 
 _BATCH = 64
 _OTHER_PATTERNS = 16  # that are run when the first one fails on a usual shape
@@ -24,6 +24,9 @@ _GUESSED_INDICES = "the indices and their shapes were a guess, and may be invali
 _GUESSED_SHAPES = (
     "these shapes were a guess, which the folder's own aclnn interface may refuse or rearrange; "
     "give the pattern as `inputs`"
+)
+_REJECTED_GUESS = (
+    "the kernel rejects even a usual case, so these inputs may be invalid; give them in `inputs`"
 )
 _PREFERRED = ("float16", "float32", "bfloat16", "int32")
 
@@ -71,11 +74,6 @@ def qualified(finding: Finding, pattern: Pattern) -> Finding:
     return finding if is_independent else as_warning(finding, pattern.doubt)
 
 
-def _with_last_axis_swapped(point: Point) -> list[Point]:
-    *others, last = point
-    return [(*others[:i], last, *others[i + 1 :], size) for i, size in enumerate(others)]
-
-
 class PatternSearch:
     def __init__(self, operator: Operator, attrs: dict[str, AttrValue], trials: Trials) -> None:
         self._host, self._has_own_interface = operator.host, operator.has_own_interface
@@ -106,15 +104,17 @@ class PatternSearch:
         has_indices = point is not None and values.has_indices(self._host.definition, family.call(point))
         if has_indices and self._fails(family, _MISFITS):
             return _GUESSED_INDICES
+        if self._fails(family, ["raised"], "warning"):
+            return _REJECTED_GUESS
         # A host that sees only a count of elements serves any shape.
         may_be_invalid = self._has_own_interface and len(family.pattern.bounds) > 1
         return _GUESSED_SHAPES if may_be_invalid and self._fails(family, WRONG_SHAPE) else None
 
-    def _fails(self, family: Family, codes: Sequence[str]) -> bool:
-        """Whether its usual case has one of these errors."""
+    def _fails(self, family: Family, codes: Sequence[str], severity: Severity = "error") -> bool:
+        """Whether its usual case has one of these findings."""
         point = usual_point(family)
         findings = () if point is None else self._trials.run(family, point).findings.values()
-        return any(each.severity == "error" and each.code in codes for each in findings)
+        return any(each.severity == severity and each.code in codes for each in findings)
 
     def _fitting(self, family: Family, guesser: Guesser) -> Family:
         """A host that checks little accepts shapes that its kernel is not meant for, so others are tried.
@@ -127,9 +127,10 @@ class PatternSearch:
             for group, dtype in zip(pattern.slots, family.dtypes, strict=True)
             if group
         }
-        if (len(kinds) <= 1 and not patterns.surprises(definition, pattern)) or not self._fails(
-            family, _MISFITS
-        ):
+        if len(kinds) <= 1 and not patterns.surprises(definition, pattern):
+            return family
+        fails = self._fails(family, _MISFITS)
+        if not fails and not self._lacks_an_axis(family):
             return family
         guesses = sorted(
             guesser(max(len(pattern.bounds), 1)),
@@ -141,7 +142,8 @@ class PatternSearch:
             if isinstance(answer, HostTiling) and answer.block_dim and not answer.read_past_rank
         )
         others = itertools.islice(accepted, _OTHER_PATTERNS)
-        return next((each for each in others if not self._fails(each, (*_MISFITS, *HALTING))), family)
+        sound = (each for each in others if not self._fails(each, (*_MISFITS, *HALTING)))
+        return next((each for each in sound if fails or not self._lacks_an_axis(each)), family)
 
     def _family(self, pattern: Pattern, dtypes: tuple[DType, ...]) -> Family:
         return Family(self._host, pattern, dtypes, self._attrs)
@@ -206,17 +208,22 @@ class PatternSearch:
         return [self._flattened(family, point)]
 
     def _with_smaller_input(self, family: Family, index: int, point: Point) -> Family:
-        """The last size is the largest, so an input of that length serves any axis until the two swap."""
         axes, tiling, fitting = tuple(family.pattern.bounds), family.tiling(point), []
         for shape in dict.fromkeys([(1,), axes[-1:], axes[:-1] or (1,), axes[1:2] or (1,)]):
             if shape == axes:
                 break
             smaller = self._family(family.pattern.with_shape([index], shape), family.dtypes)
             if smaller.tiling(point) == tiling and self._no_worse(smaller, family, point):
-                if not any(self._overreads(smaller, each) for each in _with_last_axis_swapped(point)):
+                if not self._lacks_an_axis(smaller):
                     return smaller
                 fitting.append(smaller)
         return fitting[0] if fitting else family
+
+    def _lacks_an_axis(self, family: Family) -> bool:
+        """The usual last size is the largest, so an input of that length serves any axis until they swap."""
+        *others, last = usual_point(family) or (0,)
+        swapped = ((*others[:i], last, *others[i + 1 :], size) for i, size in enumerate(others))
+        return any(self._overreads(family, point) for point in swapped)
 
     def _overreads(self, family: Family, point: Point) -> bool:
         return any(each.code == "past_end" for each in self._trials.run(family, point).findings.values())

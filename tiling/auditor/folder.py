@@ -118,7 +118,12 @@ class Folder:
         return entries[0]
 
     def kernel_macros(self, operator: str, platform: Platform) -> dict[str, str]:
-        return macros(self._kernel_commands(operator, platform))
+        own = macros(self._kernel_commands(operator, platform))
+        # The vendor's repositories build a kernel for each mode that they list, or else for speed.
+        if (table := self._settings / "all_ops_impl_mode.ini").is_file():
+            listed = re.search(rf"(?m)^{re.escape(operator)}=(high_\w+)", text_of(table))
+            return {listed[1].upper() if listed else "HIGH_PERFORMANCE": "1"} | own
+        return own
 
     def installed_kernels(self) -> dict[str, Path]:
         """The folders that kernels include as ../NAME/, since CANN installs every op_kernel/ side by side."""
@@ -141,7 +146,7 @@ class Folder:
                 return setting[0].lower() != "false"
             if {"--cce-auto-sync=off", "--cce-auto-sync=false"} & {*command.words}:
                 return False
-        table = (self.repository or self.path) / "scripts/kernel/binary_config/ascendc_config.json"
+        table = self._settings / "ascendc_config.json"
         chips = chip_names(platform)
         try:
             for row in json.loads(text_of(table)) if table.is_file() else ():
@@ -151,6 +156,10 @@ class Folder:
         except (ValueError, AttributeError, TypeError) as error:
             raise TilingError("folder", f"{table} is no list of operators' settings: {error}") from None
         return True
+
+    @property
+    def _settings(self) -> Path:
+        return (self.repository or self.path) / "scripts/kernel/binary_config"
 
     def _sibling(self, name: str) -> "Folder | None":
         """The operator of that name nearest to this one."""

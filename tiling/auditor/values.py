@@ -86,7 +86,7 @@ class Reference:
         self._request: tuple[str, dict[str, Any]] | None = None
         self.name: str | None = None
         self._assumed: list[str] = []  # the attributes of our operator that the folder's lacks
-        self._has_agreed = False
+        self._agreed: set[str] = set()  # the outputs' dtypes, since a coarse one hides a small difference
         if callable(given):
             self.name = getattr(given, "__name__", "the function")
         elif isinstance(given, str):
@@ -121,13 +121,14 @@ class Reference:
                 draws = (input_arrays(self._definition, call, seed + 1 + i) for i in range(8))
                 samples = [self._verdicts(each, outputs)[index].expected for each in draws]
                 wrong &= _wrong(wanted, actual, samples, tolerance)
-            if self._assumed and not self._has_agreed and wrong.any():
+            if self._assumed and actual.dtype.name not in self._agreed and wrong.any():
                 raise NotComparable(
                     f"it differs from the start, perhaps in its default {', '.join(self._assumed)}"
                 )
             if wrong.any():
                 found.append(data.mismatch(Verdict(wanted, wrong), actual, index, None))
-        self._has_agreed |= not found and sum(output.size for output in outputs) >= _FEW_ELEMENTS
+        if not found and sum(output.size for output in outputs) >= _FEW_ELEMENTS:
+            self._agreed |= {output.dtype.name for output in outputs}
         return found
 
     def _verdicts(self, arrays: Arrays, outputs: Sequence[Array]) -> list[Verdict]:

@@ -176,7 +176,7 @@ def _overlaps(log: Any, region: Region, block: int, sites: Sites) -> Iterator[Fi
                 for core in np.unique(own["core"])
             }
             # Others move the last core's part back by less than a block, so that it ends with the tensor.
-            moved_back = twice < block and second["core"] == own["core"].max()
+            moved_back = twice < min(block, region.nbytes - at) and second["core"] == own["core"].max()
             is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates or moved_back)
             severity: Severity = "warning" if is_harmless else "error"
             yield Finding(
