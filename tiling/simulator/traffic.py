@@ -78,7 +78,7 @@ def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sit
         if region.role == "output":
             found += _gaps(own[own["writes"] > 0], region, sites)
         if region.role in ("output", "partial", "inout"):
-            found += _overlaps(own, region, platform.block_bytes, sites)
+            found += _overlaps(own, region, sites)
         if region.role not in ("input", "tiling"):
             found += _races(own, region, sites) or _shared_lines(own, region, sites)
     for writes in (True, False):
@@ -144,7 +144,7 @@ def _by_phase(log: Any) -> list[Any]:
     return np.split(log, np.flatnonzero(np.diff(log["phase"])) + 1) if len(log) else []
 
 
-def _overlaps(log: Any, region: Region, block: int, sites: Sites) -> Iterator[Finding]:
+def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
     """With `sites`, only two cores in one phase overlap. A plan's program writes each element once."""
     writes, accumulates = log[log["writes"] == 1], (log["writes"] == ACCUMULATES).any()
     for own in _by_phase(writes) if sites else [writes]:
@@ -175,9 +175,7 @@ def _overlaps(log: Any, region: Region, block: int, sites: Sites) -> Iterator[Fi
                 tuple(own[own["core"] == core][["start", "length", "rows"]].tolist())
                 for core in np.unique(own["core"])
             }
-            # Others move the last core's part back by less than a block, so that it ends with the tensor.
-            moved_back = twice < min(block, region.nbytes - at) and second["core"] == own["core"].max()
-            is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates or moved_back)
+            is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates)
             severity: Severity = "warning" if is_harmless else "error"
             yield Finding(
                 "overlap", severity, text, bytes=twice, elements=count, index=at // itemsize, **second

@@ -150,8 +150,6 @@ ONE_CORE = {
 TWO_CORES = {
     "DataCopy(Y, a, 8);": "overlap:warning",
     "DataCopy(Y[8 * core], a, 16);": "overlap",
-    "DataCopy(Y[12 * core], a, 16);": "overlap:warning",
-    "Duplicate(a, float(core), 16); all(); DataCopy(Y[12 * core], a, 16);": "overlap",
     "DataCopy(Y[8 * core], a, 16); SyncAll(); SetAtomicAdd<float>(); DataCopy(Y, a, 16); SetAtomicNone();": (
         "overlap:warning"
     ),
