@@ -15,6 +15,7 @@ app = FastAPIOffline(
 )
 app.add_middleware(monitoring.Monitor)
 app.add_exception_handler(Exception, monitoring.server_error)
+_documentation = len(app.routes)
 app.include_router(planning.router)
 app.include_router(simulating.router)
 app.include_router(generating.router)
@@ -22,3 +23,5 @@ app.include_router(estimating.router)
 app.include_router(catalog.router)
 app.include_router(monitoring.router)
 app.include_router(page.router)
+# Routes are tried in order, so those of the documentation go last.
+app.router.routes[:] = app.routes[_documentation:] + app.routes[:_documentation]

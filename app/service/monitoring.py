@@ -1,5 +1,6 @@
 """What an operator sees: an id and one log line for each request, and `/metrics`."""
 
+import asyncio
 import json
 import logging
 import os
@@ -67,11 +68,13 @@ def _log(scope: Scope, request_id: bytes, status: int, seconds: float) -> None:
     """One JSON object in ASCII."""
     second, millisecond = divmod(time.time_ns() // 10**6, 1000)
     client = (scope.get("client") or ("",))[0]
-    access_log.info(
+    line = (
         f'{{"time":"{_timestamp(second)}.{millisecond:03}Z","id":"{request_id.decode()}",'
         f'"client":{_quoted(client)},"method":{_quoted(scope["method"])},"path":{_quoted(scope["path"])},'
         f'"status":{status},"ms":{seconds * 1000:.2f}}}'
     )
+    # `info` would walk the stack for a caller that is always this one.
+    access_log.handle(access_log.makeRecord(access_log.name, logging.INFO, __file__, 0, line, (), None))
 
 
 def _quoted(text: str) -> str:
@@ -118,11 +121,14 @@ class Monitor:
         try:
             return await self.app(scope, receive, send_with_id)
         finally:
-            seconds = time.perf_counter() - start
-            # The route's pattern, never the path: a client must not be able to add series.
-            method = scope["method"] if scope["method"] in METHODS else "other"
-            count, duration = _series(method, getattr(scope.get("route"), "path", "other"), status)
-            count.inc()
-            duration.observe(seconds)
-            if self.logs:
-                _log(scope, request_id, status, seconds)
+            # The requests that are waiting get their replies first, and are then recorded together.
+            asyncio.get_running_loop().call_soon(self._record, scope, status, time.perf_counter() - start)
+
+    def _record(self, scope: Scope, status: int, seconds: float) -> None:
+        # The route's pattern, never the path: a client must not be able to add series.
+        method = scope["method"] if scope["method"] in METHODS else "other"
+        count, duration = _series(method, getattr(scope.get("route"), "path", "other"), status)
+        count.inc()
+        duration.observe(seconds)
+        if self.logs and access_log.isEnabledFor(logging.INFO):
+            _log(scope, scope["request_id"], status, seconds)
