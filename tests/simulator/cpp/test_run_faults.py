@@ -158,6 +158,7 @@ TWO_CORES = {
     "Y.SetValue(16 * core, 1);": "",
     "Y.SetValue(0, 1); Y.SetValue(5, 1); Y.SetValue(16 + 16 * core, 1);": "overlap:warning",
     "Y.SetValue(0, 1); Y.SetValue(5 + core, 1);": "overlap:warning race",
+    "for (int i = 15 * core; i < 16 + 16 * core; ++i) Y.SetValue(i, 1);": "overlap:warning race",
     "Y.SetValue(0, core);": "overlap",
     "static volatile int turn; if (core) turn = 1; else while (!turn) {}": "",
     "KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_AIV_ONLY); SyncAll();": "race",

@@ -106,6 +106,11 @@ struct Core : Memory {
     uint8_t taken_flags[64] = {};
     std::unordered_map<int, std::vector<Transfer>> transfers[2];  // loads and stores, by tensor
     std::vector<uintptr_t> dirty_lines;
+    struct Repeated {
+        uint64_t bytes;
+        int place;
+    };
+    std::unordered_map<uintptr_t, Repeated> repeated_stores;  // of another core, by cache line
     std::unordered_map<int64_t, int64_t> signals_taken;
     std::vector<Narrowing> narrowings;
 

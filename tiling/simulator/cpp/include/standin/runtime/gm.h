@@ -105,6 +105,12 @@ uint64_t bytes_of_line(uintptr_t line, uintptr_t low, uintptr_t high) {
     return ~0ull >> (LINE - (to - from)) << from % LINE;
 }
 
+void report_shared_line(const CachedLine& line, const Tensor& tensor) {
+    fault("race", tensor.name,
+          {"core ", line.core, " has a scalar store, at ", spell(line.place), ", in the same ", LINE,
+           " B cache line of ", tensor.name, ", and each core writes the whole line back"});
+}
+
 void cache_store(Tensor& tensor, int64_t at, int64_t size) {
     uintptr_t low = uintptr_t(tensor.data) + at, high = low + size;
     tensor.has_scalar_stores = true;
@@ -112,12 +118,8 @@ void cache_store(Tensor& tensor, int64_t at, int64_t size) {
         CachedLine& line = cached_lines[number];
         uint64_t own = bytes_of_line(number, low, high);
         // Stores to the very same bytes are an overlap already.
-        if (line.core != NONE && line.core != core->index && line.flushed >= core->phase &&
-            line.bytes != own) {
-            fault("race", tensor.name,
-                  {"core ", line.core, " has a scalar store, at ", spell(line.place), ", in the same ", LINE,
-                   " B cache line of ", tensor.name, ", and each core writes the whole line back"});
-        }
+        if (line.core != NONE && line.core != core->index && line.flushed >= core->phase && line.bytes != own)
+            report_shared_line(line, tensor);
         if (line.core != core->index || line.flushed != UNFLUSHED) {
             line = {core->index, core->phase, UNFLUSHED, 0};
             core->dirty_lines.push_back(number);
@@ -146,6 +148,11 @@ void check_flushed(const Tensor& tensor, int64_t at, int64_t size, Pipe pipe) {
 
 void flush_line(uintptr_t number) {
     auto found = cached_lines.find(number);
+    auto repeated = core->repeated_stores.extract(number);
+    if (repeated && found->second.core != core->index && repeated.mapped().bytes != found->second.bytes) {
+        begin(repeated.mapped().place, "SetValue");
+        report_shared_line(found->second, tensor_of(gm_at((void*)(number * LINE), {})));
+    }
     if (found != cached_lines.end() && found->second.core == core->index &&
         found->second.flushed == UNFLUSHED)
         found->second.flushed = core->phase;

@@ -78,17 +78,21 @@ bool is_polling(Tensor& tensor, int64_t at) {
 }
 
 // Cores that share a cache line can keep it whole by each making all the stores in it.
+// `flush_line` checks that this core has.
 bool repeats_store(const Tensor& tensor, int64_t at, int64_t size, const void* value) {
     uintptr_t low = uintptr_t(tensor.data) + at;
     auto found = cached_lines.find(low / LINE);
     if (found == cached_lines.end() || !value || !tensor.has_values) return false;
     const CachedLine& line = found->second;
-    if (line.core == core->index || line.flushed < core->phase ||
-        bytes_of_line(low / LINE, low, low + size) & ~line.bytes || memcmp(tensor.data + at, value, size))
+    uint64_t own = bytes_of_line(low / LINE, low, low + size);
+    if (line.core == core->index || line.flushed < core->phase || own & ~line.bytes ||
+        memcmp(tensor.data + at, value, size))
         return false;
     doubt("overlap", tensor.name,
-          {"core ", line.core, " stores the same value in this element of ", tensor.name,
-           "; that is sound only if both cores make all the stores in its ", LINE, " B cache line"});
+          {"core ", line.core, " stores the same value in this element of ", tensor.name});
+    auto& repeated = core->repeated_stores[low / LINE];
+    if (!repeated.bytes) core->dirty_lines.push_back(low / LINE);
+    repeated = {repeated.bytes | own, core->place};
     return true;
 }
 
