@@ -121,7 +121,7 @@ class Monitor:
         try:
             return await self.app(scope, receive, send_with_id)
         finally:
-            # The requests that are waiting get their replies first, and are then recorded together.
+            # The requests that are waiting get their replies first.
             asyncio.get_running_loop().call_soon(self._record, scope, status, time.perf_counter() - start)
 
     def _record(self, scope: Scope, status: int, seconds: float) -> None:

@@ -83,16 +83,20 @@ def test_our_operator_is_not_trusted_where_its_defaults_may_differ():
     assert reference.mismatches(None, 0, [[x.astype("float16")]], [ours.astype("float16")]) == []
     with pytest.raises(NotComparable):
         reference.mismatches(None, 0, [[x]], [ours * 1.002])
+    assert [each.code for each in reference.mismatches(None, 0, [[x]], [ours * 1.1])] == ["mismatch"]
     assert reference.mismatches(None, 0, [[x]], [ours]) == []
     assert [each.code for each in reference.mismatches(None, 0, [[x]], [theirs])] == ["mismatch"]
 
 
-@pytest.mark.parametrize(("dtype", "codes"), [("float16", []), ("float32", ["mismatch"])])
-def test_a_wide_output_is_held_to_the_precision_of_the_inputs(dtype, codes):
-    reference = Reference(lambda x, gamma: x, tiling.load_operator(ROWS, CHIP).definition, {})
-    x = np.linspace(1, 2, 64, dtype=dtype)
-    found = reference.mismatches(None, 0, [[x], [x]], [x.astype("float32") * 1.001])
-    assert [each.code for each in found] == codes
+@pytest.mark.parametrize(
+    ("dtypes", "codes"),
+    [(["float16", "float32"], []), (["float32", "float32"], ["mismatch"]), (["float32"], ["mismatch"])],
+)
+def test_a_further_output_is_held_to_the_precision_of_the_first(dtypes, codes):
+    reference = Reference(lambda x, gamma: [x] * len(dtypes), tiling.load_operator(ROWS, CHIP).definition, {})
+    x = np.linspace(1, 2, 64, dtype="float16")
+    *others, last = (x.astype(dtype) for dtype in dtypes)
+    assert [each.code for each in reference.mismatches(None, 0, [[x], [x]], [*others, last * 1.001])] == codes
 
 
 def test_cancellation_is_no_fault():

@@ -17,7 +17,8 @@ def folder(root, statements, sizes_from=0, infers=True, has_own_interface=False,
     definition = """
         Input("x").DataType({DT_FLOAT}); Input("other").DataType({DT_FLOAT});
         Output("y").DataType({DT_FLOAT}); Output("spare").DataType({DT_FLOAT});
-        Attr("flag").AttrType(OPTIONAL).Bool(true);"""
+        Attr("return_spare").AttrType(OPTIONAL).Bool(true);
+        Attr("keep_dims").AttrType(OPTIONAL).Bool(false);"""
     rows = "(shape.GetDimNum() > 1 ? shape[0] : 1)"
     inference = f"""SetInferShape([](gert::InferShapeContext* c) -> graphStatus {{
             auto& shape = *c->GetInputShape({sizes_from});
@@ -87,17 +88,24 @@ def test_a_hand_written_interface_may_deal_with_empty_inputs(tmp_path, has_own_i
     assert findings(report) == {("gap", severity)}
 
 
-def test_a_kernel_that_rejects_the_usual_case_is_not_blamed_for_others(tmp_path):
+@pytest.mark.parametrize(("has_own_interface", "severity"), [(False, "error"), (True, "warning")])
+def test_a_kernel_that_rejects_the_usual_case(tmp_path, has_own_interface, severity):
     statements = 'ascendc_assert(cols != 256, "not square"); y[row] = x[100 * cols];'
-    report = tiling.audit(folder(tmp_path, statements), CHIP, dims={"rows": 1, "cols": (255, 256)})
-    assert findings(report) == {("raised", "warning"), ("past_end", "warning")}
+    path = folder(tmp_path, statements, has_own_interface=has_own_interface)
+    report = tiling.audit(path, CHIP, dims={"rows": 1, "cols": (255, 256)})
+    assert findings(report) == {("raised", "warning"), ("past_end", severity)}
 
 
-def test_an_output_may_be_unused_while_a_flag_is_off(tmp_path):
-    report = tiling.audit(
-        folder(tmp_path, "y[row] = 1;"), CHIP, [{"shape": [2, 8]}] * 2, attrs={"flag": False}
-    )
-    assert findings(report) == {("gap", "warning")}
+def test_an_output_may_be_unused_only_while_a_flag_for_outputs_is_off(tmp_path):
+    path, inputs = folder(tmp_path, "y[row] = 1;"), [{"shape": [2, 8]}] * 2
+    assert findings(tiling.audit(path, CHIP, inputs, attrs={"return_spare": False})) == {("gap", "warning")}
+    assert findings(tiling.audit(folder(tmp_path, ""), CHIP, inputs)) == {("gap", "error")}
+
+
+def test_a_bias_that_is_read_by_row_is_a_fault(tmp_path):
+    path = folder(tmp_path, "y[row] = other[row];", name="bias")
+    report = tiling.audit(path, CHIP, dims={"rows": 40, "cols": 1})
+    assert (report.patterns, report.ok) == (["[rows, cols], [cols]"], False)
 
 
 def test_what_follows_from_a_wrong_guess_at_an_output_is_unchecked(tmp_path):

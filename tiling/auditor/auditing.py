@@ -18,7 +18,7 @@ from tiling.auditor.operator import Operator, load_operator
 from tiling.auditor.patterns import Point
 from tiling.auditor.report import AuditFinding, AuditReport
 from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
-from tiling.auditor.trials import Trials
+from tiling.auditor.trials import Trials, as_warning
 from tiling.auditor.values import Reference
 from tiling.core.errors import TilingError, known_keywords, show, whole
 from tiling.core.findings import Finding
@@ -167,10 +167,9 @@ def _not_varied(operator: Operator, cases: Sequence[tuple[Family, Point]], guess
 
 def _distinct(faults: Iterable[Fault], trials: Trials) -> list[Fault]:
     """Errors first. One mistake shows at every line that it reaches, so those lines are told together."""
-    faults = (replace(each, finding=choosing.qualified(each.finding, each.family.pattern)) for each in faults)
     told: list[Fault] = []
     places = set()
-    for fault in sorted(faults, key=lambda fault: (fault.finding.severity, fault.size)):
+    for fault in sorted(map(_doubted, faults), key=lambda fault: (fault.finding.severity, fault.size)):
         finding = fault.finding
         if _place(finding) in places:
             continue
@@ -186,6 +185,11 @@ def _distinct(faults: Iterable[Fault], trials: Trials) -> list[Fault]:
             again = f"{first.finding.message}\nalso at {os.path.basename(finding.file)}:{finding.line}"
             first.finding = replace(first.finding, message=again)
     return told
+
+
+def _doubted(fault: Fault) -> Fault:
+    doubt, finding = fault.family.pattern.doubt, fault.finding
+    return replace(fault, finding=as_warning(finding, doubt.about(finding.code) if doubt else None))
 
 
 def _place(finding: Finding) -> tuple[str, str | None, int | None]:

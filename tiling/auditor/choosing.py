@@ -9,24 +9,27 @@ from tiling.auditor.definition import AttrValue, Definition
 from tiling.auditor.families import Family
 from tiling.auditor.host.tilings import Answer, Crash, HostTiling, Refusal
 from tiling.auditor.operator import Operator
-from tiling.auditor.patterns import Guesser, Pattern, Point
-from tiling.auditor.trials import HALTING, WRONG_SHAPE, Trials, as_warning
+from tiling.auditor.patterns import Doubt, Guesser, Pattern, Point
+from tiling.auditor.trials import HALTING, Trials
 from tiling.core.dtypes import DType
 from tiling.core.errors import TilingError
-from tiling.core.findings import Finding, Severity
+from tiling.core.findings import Severity
 
 _BATCH = 64
 _OTHER_PATTERNS = 16  # that are run when the first one fails on a usual shape
-# What a pattern that the kernel is not meant for may cause.
-_MISFITS = (*WRONG_SHAPE, "tile_overflow", "raised")
-_GUESSED_VALUES = "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
-_GUESSED_INDICES = "the indices and their shapes were a guess, and may be invalid; give them in `inputs`"
-_GUESSED_SHAPES = (
-    "these shapes were a guess, which the folder's own aclnn interface may refuse or rearrange; "
-    "give the pattern as `inputs`"
+# What inputs of the wrong shapes cause in GM, and all that they may cause.
+_WRONG_SHAPE = ("past_end", "gap", "overlap", "uninitialized", "bad_count")
+_MISFITS = (*_WRONG_SHAPE, "tile_overflow", "raised")
+_GUESSED_VALUES = Doubt(
+    "the values that the host reads were a guess, and may be invalid; give them in `inputs`"
 )
-_REJECTED_GUESS = (
-    "the kernel rejects even a usual case, so these inputs may be invalid; give them in `inputs`"
+_GUESSED_INDICES = Doubt(
+    "the indices and their shapes were a guess, and may be invalid; give them in `inputs`"
+)
+_GUESSED_SHAPES = Doubt(
+    "these shapes were a guess, which the folder's own aclnn interface may refuse or rearrange; "
+    "give the pattern as `inputs`",
+    _WRONG_SHAPE,
 )
 _PREFERRED = ("float16", "float32", "bfloat16", "int32")
 
@@ -68,12 +71,6 @@ def usual_point(family: Family) -> Point | None:
     return None
 
 
-def qualified(finding: Finding, pattern: Pattern) -> Finding:
-    """The finding as a warning, if a guess in the pattern may be its cause."""
-    is_independent = pattern.doubt == _GUESSED_SHAPES and finding.code not in WRONG_SHAPE
-    return finding if is_independent else as_warning(finding, pattern.doubt)
-
-
 class PatternSearch:
     def __init__(self, operator: Operator, attrs: dict[str, AttrValue], trials: Trials) -> None:
         self._host, self._has_own_interface = operator.host, operator.has_own_interface
@@ -97,18 +94,19 @@ class PatternSearch:
             raise TilingError("inputs", f"{reason}{example}; {advice}")
         return [replace(each.pattern, doubt=self._doubt(each)) for each in found]
 
-    def _doubt(self, family: Family) -> str | None:
+    def _doubt(self, family: Family) -> Doubt | None:
         if family.pattern.has_values:
             return _GUESSED_VALUES
         point = usual_point(family)
         has_indices = point is not None and values.has_indices(self._host.definition, family.call(point))
         if has_indices and self._fails(family, _MISFITS):
             return _GUESSED_INDICES
-        if self._fails(family, ["raised"], "warning"):
-            return _REJECTED_GUESS
         # A host that sees only a count of elements serves any shape.
         may_be_invalid = self._has_own_interface and len(family.pattern.bounds) > 1
-        return _GUESSED_SHAPES if may_be_invalid and self._fails(family, WRONG_SHAPE) else None
+        is_rejected = self._fails(family, ["raised"], "warning")  # by an assert of the kernel
+        return (
+            _GUESSED_SHAPES if may_be_invalid and (is_rejected or self._fails(family, _WRONG_SHAPE)) else None
+        )
 
     def _fails(self, family: Family, codes: Sequence[str], severity: Severity = "error") -> bool:
         """Whether its usual case has one of these findings."""
@@ -143,7 +141,7 @@ class PatternSearch:
         )
         others = itertools.islice(accepted, _OTHER_PATTERNS)
         sound = (each for each in others if not self._fails(each, (*_MISFITS, *HALTING)))
-        return next((each for each in sound if fails or not self._lacks_an_axis(each)), family)
+        return next((each for each in sound if fails or self._serves_better(each, family)), family)
 
     def _family(self, pattern: Pattern, dtypes: tuple[DType, ...]) -> Family:
         return Family(self._host, pattern, dtypes, self._attrs)
@@ -197,10 +195,9 @@ class PatternSearch:
             weighted = self._family(family.pattern.with_shape(alike[start:], axes[-1:]), family.dtypes)
             are_named = all(patterns.is_weight(self._host.definition.inputs[i]) for i in alike[start:])
             # A host that ignores the first input's rows has taken a "weight" for its main input.
-            others = (None, tiling, weighted.tiling((2 * point[0], *point[1:])))
-            if weighted.tiling(point) not in others and (
-                are_named or self._no_worse(weighted, family, point)
-            ):
+            follows_rows = weighted.tiling(point) != weighted.tiling((2 * point[0], *point[1:]))
+            is_distinct = follows_rows and weighted.tiling(point) not in (None, tiling)
+            if is_distinct and (are_named or self._no_worse(weighted, family, point)):
                 if self._fails(family, ["mismatch"]):
                     return [weighted]
                 flat = self._flattened(family, point)
@@ -208,24 +205,38 @@ class PatternSearch:
         return [self._flattened(family, point)]
 
     def _with_smaller_input(self, family: Family, index: int, point: Point) -> Family:
-        axes, tiling, fitting = tuple(family.pattern.bounds), family.tiling(point), []
-        for shape in dict.fromkeys([(1,), axes[-1:], axes[:-1] or (1,), axes[1:2] or (1,)]):
-            if shape == axes:
-                break
-            smaller = self._family(family.pattern.with_shape([index], shape), family.dtypes)
-            if smaller.tiling(point) == tiling and self._no_worse(smaller, family, point):
-                if not self._lacks_an_axis(smaller):
-                    return smaller
-                fitting.append(smaller)
-        return fitting[0] if fitting else family
+        """That input gets the first shape that serves the kernel, unless a later one serves it better."""
+        axes = tuple(family.pattern.bounds)
+        shapes = dict.fromkeys([(1,), axes[-1:], axes[:-1] or (1,), axes[1:2] or (1,)])
+        smaller = (
+            self._family(family.pattern.with_shape([index], shape), family.dtypes)
+            for shape in itertools.takewhile(lambda shape: shape != axes, shapes)
+        )
+        fitting = (
+            each
+            for each in smaller
+            if each.tiling(point) == family.tiling(point) and self._no_worse(each, family, point)
+        )
+        first = next(fitting, family)
+        if first is family or not self._lacks_an_axis(first):
+            return first
+        return next((each for each in fitting if self._serves_better(each, first)), first)
 
     def _lacks_an_axis(self, family: Family) -> bool:
-        """The usual last size is the largest, so an input of that length serves any axis until they swap."""
+        """Whether the kernel runs past a tensor once the last size changes places with another.
+
+        The last size is the largest at the usual point, so a vector of that length seems to serve any axis.
+        """
         *others, last = usual_point(family) or (0,)
         swapped = ((*others[:i], last, *others[i + 1 :], size) for i, size in enumerate(others))
-        return any(self._overreads(family, point) for point in swapped)
+        return any(self._overruns(family, point) for point in swapped)
 
-    def _overreads(self, family: Family, point: Point) -> bool:
+    def _serves_better(self, family: Family, other: Family) -> bool:
+        """A bias that is read by row is a fault, unless the folder's own interface may rearrange the axes."""
+        ours, theirs = (patterns.surprises(self._host.definition, each.pattern) for each in (family, other))
+        return (ours <= theirs or self._has_own_interface) and not self._lacks_an_axis(family)
+
+    def _overruns(self, family: Family, point: Point) -> bool:
         return any(each.code == "past_end" for each in self._trials.run(family, point).findings.values())
 
     def _no_worse(self, family: Family, other: Family, point: Point) -> bool:
@@ -235,7 +246,7 @@ class PatternSearch:
         ours = self._trials.run(family, point)
         errors = {cause for cause, finding in ours.findings.items() if finding.severity == "error"}
         return (
-            not (ours.obstacle or self._overreads(family, point) or errors - {*theirs.findings})
+            not (ours.obstacle or self._overruns(family, point) or errors - {*theirs.findings})
             and ours.compared >= theirs.compared
         )
 

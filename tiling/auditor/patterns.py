@@ -41,11 +41,21 @@ class Slot(NamedTuple):
     values: tuple[Size | float, ...] | Array | None = None
 
 
+class Doubt(NamedTuple):
+    """Why the operator may not be meant for a pattern's inputs."""
+
+    reason: str
+    codes: Sequence[str] | None = None  # of the findings that this may explain, if not all
+
+    def about(self, code: str) -> str | None:
+        return self.reason if self.codes is None or code in self.codes else None
+
+
 @dataclass(frozen=True, eq=False)
 class Pattern:
     slots: tuple[tuple[Slot, ...], ...]  # for each input parameter
     bounds: Mapping[str, tuple[int, int]]  # the least and most of each name
-    doubt: str | None = None  # why the operator may not be meant for these inputs
+    doubt: Doubt | None = None
 
     def __str__(self) -> str:
         shapes = ([f"[{', '.join(map(str, slot.shape))}]" for slot in group] for group in self.slots)

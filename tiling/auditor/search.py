@@ -12,13 +12,14 @@ from tiling.auditor.patterns import Point
 from tiling.auditor.report import case_text
 from tiling.auditor.shrinking import along_one_axis, shrink
 from tiling.auditor.sizes import Survey
-from tiling.auditor.trials import DATA_BYTES, WRONG_SHAPE, Trial, Trials
+from tiling.auditor.trials import DATA_BYTES, Trial, Trials
 from tiling.core.findings import Finding, plural
 
 # An eighth more than 2^32 and 2^31, so that whole cores start beyond each.
 HUGE_ELEMENTS = (2**32 + 2**29, 2**31 + 2**28)
 _SMALLER_TRIED = 24  # of the planned cases, before a fault is shrunk by bisection
 _SHRINKING_RUNS = 80
+_WRONG_OUTPUT_SHAPE = ("gap", "past_end", "bad_count")  # what a wrong guess at it causes
 _OVERTIME_SECONDS = 3  # for shrinking a fault that was found at the last moment
 
 
@@ -129,9 +130,12 @@ class Search:
         family, point, code = fault.family, fault.point, fault.finding.code
         if not (tiling := family.tiling(point)) or code == "mismatch":
             return None
-        if not tiling.shapes_inferred and family in self._usual and code in WRONG_SHAPE:
-            usual = self._trials.run(family, self._usual[family]).findings.values()
-            if any(each.code in ("gap", "past_end") and each.severity == "error" for each in usual):
+        if not tiling.shapes_inferred and family in self._usual and code in _WRONG_OUTPUT_SHAPE:
+            usual = self._trials.run(family, self._usual[family]).findings
+            errors = {each.code for each in usual.values() if each.severity == "error"}
+            if cause in usual or (
+                errors & {*_WRONG_OUTPUT_SHAPE} and not family.host.definition.infers_shapes
+            ):
                 return "since the folder does not infer every output's shape, so the input's was taken"
         if not values.has_controls(family.call(point)) or family.nbytes(point) > DATA_BYTES:
             return None

@@ -27,12 +27,11 @@ _WITHOUT_PLACE = ("gap", "overlap", "ub_overflow", "block_dim", "mismatch")
 _LEAVE_VALUES = ("race", "state", "aliasing", "block_dim")
 # A core stops at these, so what it then leaves unwritten is a consequence.
 HALTING = ("ub_overflow", "queue", "tiling_key", "block_dim")
-# What a tensor of another shape than the kernel expects causes.
-WRONG_SHAPE = ("past_end", "gap", "overlap", "uninitialized", "bad_count")
 _SKIPPED = "CANN's aclnn interface skips a call whose outputs are all empty"
 _REJECTED = "the kernel rejects these inputs itself, though its host accepts them"
-_UNUSED = "an output may be left unused when an optional input is absent or a flag is off"
+_UNUSED = "an output may be left unused when an optional input is absent or its flag is off"
 _INTERCEPTED = "the folder's own aclnn interface, which is not run here, may deal with an empty input itself"
+_OUTPUT_FLAG = re.compile(r"(^|_)(out|outputs?|return)(_|$)", re.IGNORECASE)
 _IDLE = "has long left GM alone"  # in the engine's message for a kernel that it has stopped
 
 
@@ -138,7 +137,8 @@ class Trials:
         self.launches += 1
         if all(finding.code != "tiling_key" for finding in found):
             self.keys.add(tiling.tiling_key)
-        has_options_off = not all(call.inputs) or any(value is False for value in call.attrs.values())
+        flags_off = [name for name, value in call.attrs.items() if value is False]
+        has_options_off = not all(call.inputs) or any(map(_OUTPUT_FLAG.search, flags_off))
         if has_options_off and len(tiling.outputs) > len(unused := list(filter(_is_whole_gap, found))):
             found = [as_warning(finding, _UNUSED if finding in unused else None) for finding in found]
         sound = all(finding.severity != "error" or finding.code in _LEAVE_VALUES for finding in found)

@@ -86,7 +86,7 @@ class Reference:
         self._request: tuple[str, dict[str, Any]] | None = None
         self.name: str | None = None
         self._assumed: list[str] = []  # the attributes of our operator that the folder's lacks
-        self._agreed: set[str] = set()  # the outputs' dtypes, since a coarse one hides a small difference
+        self._agreed_within: float | None = None  # the finest tolerance that a case has met
         if callable(given):
             self.name = getattr(given, "__name__", "the function")
         elif isinstance(given, str):
@@ -114,22 +114,31 @@ class Reference:
                     f"it gives {list(wanted.shape)} for output {index}, which is {list(actual.shape)}"
                 )
             wanted = wanted.reshape(actual.shape)
-            tolerance = _tolerance(actual, arrays)
+            tolerance = _tolerance(actual, outputs[0])
             wrong = _wrong(wanted, actual, [wanted], tolerance) & np.reshape(verdict.wrong, actual.shape)
             if wrong.any() and actual.size < _FEW_ELEMENTS:
                 # So few elements may all have cancelled. Other inputs show the magnitude that is usual.
                 draws = (input_arrays(self._definition, call, seed + 1 + i) for i in range(8))
                 samples = [self._verdicts(each, outputs)[index].expected for each in draws]
                 wrong &= _wrong(wanted, actual, samples, tolerance)
-            if self._assumed and actual.dtype.name not in self._agreed and wrong.any():
+            if self._assumed and wrong.any() and not self._was_closer(wanted, actual, tolerance):
                 raise NotComparable(
                     f"it differs from the start, perhaps in its default {', '.join(self._assumed)}"
                 )
             if wrong.any():
                 found.append(data.mismatch(Verdict(wanted, wrong), actual, index, None))
         if not found and sum(output.size for output in outputs) >= _FEW_ELEMENTS:
-            self._agreed |= {output.dtype.name for output in outputs}
+            met = _TOLERANCE.get(outputs[0].dtype.name, 0.0)
+            self._agreed_within = met if self._agreed_within is None else min(met, self._agreed_within)
         return found
+
+    def _was_closer(self, wanted: Array, actual: Array, tolerance: float | None) -> bool:
+        """Whether an earlier case agreed better. One in a coarse dtype may have hidden a small difference."""
+        if self._agreed_within is None:
+            return False
+        if tolerance is None or tolerance >= self._agreed_within:
+            return True
+        return bool(_wrong(wanted, actual, [wanted], self._agreed_within).any())
 
     def _verdicts(self, arrays: Arrays, outputs: Sequence[Array]) -> list[Verdict]:
         with np.errstate(all="ignore"):
@@ -198,11 +207,10 @@ def _check_name(name: str) -> None:
         raise TilingError("reference", error.reason) from None
 
 
-def _tolerance(output: Array, inputs: Arrays) -> float | None:
-    """A wide output, such as a norm's float32 statistics, may come from results in the inputs' type."""
-    if output.dtype.name not in _TOLERANCE:
-        return None
-    return max(_TOLERANCE.get(array.dtype.name, 0) for group in ([output], *inputs) for array in group)
+def _tolerance(output: Array, first: Array) -> float | None:
+    """A further output, such as a norm's float32 statistics, may come from values rounded like the first."""
+    own = _TOLERANCE.get(output.dtype.name)
+    return own and max(own, _TOLERANCE.get(first.dtype.name, 0))
 
 
 def _wrong(wanted: Array, actual: Array, samples: Sequence[Any], tolerance: float | None) -> Array:
