@@ -141,7 +141,7 @@ class PatternSearch:
         )
         others = itertools.islice(accepted, _OTHER_PATTERNS)
         sound = (each for each in others if not self._fails(each, (*_MISFITS, *HALTING)))
-        return next((each for each in sound if fails or self._serves_better(each, family)), family)
+        return self._best(next(sound, family) if fails else family, sound)
 
     def _family(self, pattern: Pattern, dtypes: tuple[DType, ...]) -> Family:
         return Family(self._host, pattern, dtypes, self._attrs)
@@ -218,9 +218,12 @@ class PatternSearch:
             if each.tiling(point) == family.tiling(point) and self._no_worse(each, family, point)
         )
         first = next(fitting, family)
-        if first is family or not self._lacks_an_axis(first):
+        return family if first is family else self._best(first, fitting)
+
+    def _best(self, first: Family, others: Iterator[Family]) -> Family:
+        if not self._lacks_an_axis(first):
             return first
-        return next((each for each in fitting if self._serves_better(each, first)), first)
+        return next((each for each in others if self._serves_better(each, first)), first)
 
     def _lacks_an_axis(self, family: Family) -> bool:
         """Whether the kernel runs past a tensor once the last size changes places with another.
