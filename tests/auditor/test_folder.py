@@ -75,8 +75,9 @@ def test_a_chip_in_a_comment_is_not_the_default(tmp_path):
     ("table", "macros"),
     [
         (None, {}),
+        ('add="high_precision"', {"HIGH_PRECISION": "1"}),
         ("AddN=high_precision\n", {"HIGH_PERFORMANCE": "1"}),
-        ("[modes]\r\nAdd=high_precision,support_out_of_bound_index\r\n", {"HIGH_PRECISION": "1"}),
+        ("[modes]\r\n Add = high_precision,support_out_of_bound_index\r\n", {"HIGH_PRECISION": "1"}),
     ],
 )
 def test_the_vendors_repositories_build_for_a_mode(tmp_path, table, macros):

@@ -121,7 +121,7 @@ class Folder:
         own = macros(self._kernel_commands(operator, platform))
         # The vendor's repositories build a kernel for each mode that they list, or else for speed.
         if (table := self._settings / "all_ops_impl_mode.ini").is_file():
-            listed = re.search(rf"(?m)^{re.escape(operator)}=(high_\w+)", text_of(table))
+            listed = re.search(rf"(?mi)^\s*{re.escape(operator)}\s*=[ \t'\"]*(high_\w+)", text_of(table))
             return {listed[1].upper() if listed else "HIGH_PERFORMANCE": "1"} | own
         return own
 
