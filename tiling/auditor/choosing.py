@@ -102,11 +102,10 @@ class PatternSearch:
         if has_indices and self._fails(family, _MISFITS):
             return _GUESSED_INDICES
         # A host that sees only a count of elements serves any shape.
-        may_be_invalid = self._has_own_interface and len(family.pattern.bounds) > 1
+        if not self._has_own_interface or len(family.pattern.bounds) <= 1:
+            return None
         is_rejected = self._fails(family, ["raised"], "warning")  # by an assert of the kernel
-        return (
-            _GUESSED_SHAPES if may_be_invalid and (is_rejected or self._fails(family, _WRONG_SHAPE)) else None
-        )
+        return _GUESSED_SHAPES if is_rejected or self._fails(family, _WRONG_SHAPE) else None
 
     def _fails(self, family: Family, codes: Sequence[str], severity: Severity = "error") -> bool:
         """Whether its usual case has one of these findings."""
