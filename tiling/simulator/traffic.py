@@ -9,6 +9,7 @@ import numpy as np
 from platform_profiles import Platform
 from tiling.core.findings import Finding, Severity, plural
 from tiling.flat.extent import PADDING_NOTE
+from tiling.kernel.instructions import BLOCK_BYTES
 from tiling.simulator.faults import place
 
 INSTRUCTIONS = ("DataCopy", "DataCopyPad", "GetValue", "SetValue")
@@ -169,18 +170,34 @@ def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
             first, second = (_where(own[row], sites) for row in source[(starts <= at) & (at < ends)][:2])
             text = f"{count:,} {_total(region)} are written more than once, first at index {at // itemsize:,}"
             text += f"\n{place(**first)}, and again {place(**second)}"
-            # Kernels that ignore their block index have every core store the same result, and those that
-            # clear an output for atomic adds round each core's part up to whole blocks.
-            sets = {
-                tuple(own[own["core"] == core][["start", "length", "rows"]].tolist())
-                for core in np.unique(own["core"])
-            }
-            is_harmless = not region.is_rewritten and (len(sets) == 1 or accumulates)
+            # Kernels that clear an output for atomic adds round each core's part up to whole blocks.
+            is_harmless = not region.is_rewritten and (
+                accumulates or _all_store_alike(own) or _is_moved_back(own, region, at, doubled)
+            )
             severity: Severity = "warning" if is_harmless else "error"
             yield Finding(
                 "overlap", severity, text, bytes=twice, elements=count, index=at // itemsize, **second
             )
             return
+
+
+def _all_store_alike(writes: Any) -> bool:
+    """Kernels that ignore their block index have every core store the whole result."""
+    by_core = (writes[writes["core"] == core] for core in np.unique(writes["core"]))
+    return len({tuple(each[["start", "length", "rows"]].tolist()) for each in by_core}) == 1
+
+
+def _is_moved_back(writes: Any, region: Region, at: int, doubled: Any) -> bool:
+    """DataCopy moves whole blocks, so the last share of a ragged tensor may start less than a block early.
+
+    `doubled` has the length of each piece that is written twice, and the first of them starts at `at`.
+    """
+    if np.count_nonzero(doubled) > 1 or doubled.max() >= BLOCK_BYTES or region.nbytes % BLOCK_BYTES == 0:
+        return False
+    starts, ends, source = _pieces(writes)
+    share = writes["core"][source] == writes["core"][source[ends.argmax()]]
+    in_blocks = writes["instruction"][source[share]] == INSTRUCTIONS.index("DataCopy")
+    return bool(starts[share].min() == at and in_blocks.all())
 
 
 def _overruns(log: Any, regions: Sequence[Region], platform: Platform, sites: Sites) -> Iterator[Finding]:

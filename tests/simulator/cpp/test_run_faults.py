@@ -130,6 +130,15 @@ ONE_CORE = {
     "void (*f)(const LocalTensor<float>&, const LocalTensor<float>&, const int&) = Sqrt; f(b[8], a, 4096);": (
         "tile_overflow"
     ),
+    "store(); Duplicate(a, 1.f, 64);": "race:warning",
+    "store(); Duplicate(a, 2.f, 64);": "race",
+    "store(); Abs(a, a, 64);": "race",
+    "a(63) = 2; store(); Duplicate(a, 1.f, 64);": "race",
+    "a(63) = 2; store(); Duplicate(a, 1.f, 63, 1, 1, 8);": "race:warning",
+    "auto at = b.ReinterpretCast<uint32_t>(); Duplicate(at, 0u, 8); all();"
+    "DataCopyPad(Y, a, DataCopyParams(1, 4, 0, 0)); Gather(a, a, at, 0, 8);": "aliasing:warning race:warning",
+    "auto at = b.ReinterpretCast<uint32_t>(); Duplicate(at, 0u, 8); all();"
+    "DataCopyPad(Y, a, DataCopyParams(1, 8, 0, 0)); Gather(a, a, at, 0, 8);": "aliasing:warning race",
     "Duplicate(b, 0.f, 8); Abs(b, a, 8);": "race:warning",
     "a(0) = 1; SetFlag<HardEvent::V_MTE3>(0); WaitFlag<HardEvent::V_MTE3>(0);"
     "DataCopy(Y, a, 8);": "race:warning",
@@ -188,3 +197,41 @@ def test_other_faults_of_the_same_kinds(key, body):
     found = compiled().run(args, 2, key, auto_sync=False).findings
     assert {f.code + ":warning" * (f.severity == "warning") for f in found} == set(BODIES[body].split())
     assert all(f.file == "kernel.cpp" and f.line for f in found)
+
+
+# Each core copies 16 floats from its start. The options pick DataCopyPad, and add the core's number.
+SHARES = """
+#include "kernel_operator.h"
+using namespace AscendC;
+extern "C" __global__ __aicore__ void shares(GM_ADDR x, GM_ADDR y, GM_ADDR starts, GM_ADDR options) {
+    GlobalTensor<float> X, Y;
+    int start = ((int*)starts)[GetBlockIdx()], count = 16;
+    int pads = ((int*)options)[0], adds = ((int*)options)[1];
+    X.SetGlobalBuffer((float*)x + start); Y.SetGlobalBuffer((float*)y + start);
+    TPipe pipe; TBuf<> buffer; pipe.InitBuffer(buffer, 64);
+    auto a = buffer.Get<float>();
+    DataCopy(a, X, count); PipeBarrier<PIPE_ALL>();
+    Adds(a, a, float(adds * GetBlockIdx()), count); PipeBarrier<PIPE_ALL>();
+    if (pads) DataCopyPad(Y, a, DataCopyParams(1, 4 * count, 0, 0));
+    else DataCopy(Y, a, count);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("size", "starts", "options", "severity"),
+    [
+        pytest.param(45, [0, 16, 29], [0, 0], "warning", id="moved back"),
+        pytest.param(45, [0, 16, 29], [0, 1], "error", id="with other values"),
+        pytest.param(45, [0, 16, 29], [1, 0], "error", id="DataCopyPad has no need to"),
+        pytest.param(37, [0, 16, 21], [0, 0], "error", id="by more than a block"),
+        pytest.param(45, [0, 13, 29], [0, 0], "error", id="not the last share"),
+        pytest.param(46, [0, 15, 30], [0, 0], "error", id="every share is rounded up"),
+        pytest.param(24, [0, 12], [0, 0], "error", id="the tensor is whole blocks"),
+    ],
+)
+def test_only_the_last_share_of_a_ragged_tensor_may_be_moved_back(size, starts, options, severity):
+    x = np.arange(size, dtype="float32")
+    args = [x, Output([size], "float32"), np.array(starts, "int32"), np.array(options, "int32")]
+    found = tiling.run(SHARES, args, len(starts)).findings
+    assert [each.severity for each in found if each.code == "overlap"] == [severity]

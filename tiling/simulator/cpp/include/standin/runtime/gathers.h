@@ -37,7 +37,13 @@ void gather(Site site, Operand dst, Ub src, Ub offsets, int64_t base, Span span)
     int size = size_of(dst.at.type), per_repeat = REPEAT_BYTES / size;
     Lanes lanes = lanes_of(rule, span, per_repeat);
     if (!issue(rule, dst.at, lanes.total, cycles_of(rule, lanes.total, per_repeat))) return;
-    Stream index(offsets, lanes, 32, false), out(dst, lanes, 8 * size, true);
+    Stream index(offsets, lanes, 32, false);
+    auto is_own_source = [&](int64_t at) {
+        int64_t lane = (at - address_of(dst.at)) / size;
+        return address_of(src) + uint32_t(base + index.get(0, lane).bits) == at / size * size;
+    };
+    bool is_dense = dst.repeat == NONE || dst.repeat * BLOCK == REPEAT_BYTES;
+    Stream out(dst, lanes, 8 * size, true, is_dense && !index.is_missing() ? is_own_source : Keeps());
     if (index.is_missing() || out.is_missing()) return;
     Region from = reached(src, index, lanes, base, size, false);
     if (from.start == NONE) return;

@@ -70,6 +70,11 @@ uint64_t unset_of_bits(const char* name, Cell a, Cell b) {
     return (a.unset & (~b.bits | b.unset)) | (b.unset & ~a.bits);
 }
 
+// A fill keeps the bytes that hold its value already.
+Keeps holds(uint64_t bits, int size) {
+    return [=](int64_t at) { return !core->unset[at] && core->ub[at] == uint8_t(bits >> at % size * 8); };
+}
+
 void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
     const char* name = rule.name;
     Type result = dst.at.type, type = operands.end()[-1].at.type;
@@ -98,7 +103,8 @@ void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
         in.emplace_back(operand, own, is_bits ? 1 : width, false);
     }
     if (kind == Kind::ACCUMULATES) in.emplace_back(dst, lanes, result_width, false);
-    Stream out(dst, lanes, result_width, true);
+    bool fills = kind == Kind::MOVES && in[0].operand().is_scalar;
+    Stream out(dst, lanes, result_width, true, fills ? holds(in[0].operand().bits, size_of(type)) : Keeps());
     if (out.is_missing()) return;
     for (const Stream& source : in) {
         if (source.is_missing()) return;

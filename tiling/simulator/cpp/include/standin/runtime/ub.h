@@ -1,6 +1,8 @@
 // Accesses to UB: their bounds, their alignment, and the order of the pipes that make them.
 #pragma once
 
+#include <functional>
+
 #include "core.h"
 
 namespace standin {
@@ -27,6 +29,17 @@ bool needs_order(Pipe pipe, bool writes, int other, bool wrote) {
     if (other == SCALAR) return pipe != SCALAR && wrote && !launch.auto_sync;
     if (pipe != other) return true;
     return pipe == V ? !launch.auto_sync && wrote && launch.arch != 3510 : pipe == MTE2;
+}
+
+// Says whether an instruction leaves the byte at an address of UB as it is. Only those that fill or move have
+// one: a computed result may equal the last one just because a test's inputs are constant.
+using Keeps = std::function<bool(int64_t)>;
+
+bool keeps_all(const Keeps& keeps, int64_t block, uint32_t bytes) {
+    for (int i = 0; i < BLOCK; ++i) {
+        if (bytes >> i & 1 && !keeps(block + i)) return false;
+    }
+    return true;
 }
 
 // One instruction's access to one operand. `start` is its address in UB, or NONE if it would leave UB or the
@@ -58,10 +71,10 @@ public:
 
     // Records the use of a part, and reports an earlier one that nothing orders. Beyond its buffer an
     // access is a tile_overflow already.
-    Region& touch(int64_t from, int64_t size) {
+    Region& touch(int64_t from, int64_t size, const Keeps& keeps = {}) {
         if (start == NONE || start >= launch.physical_ub) return *this;
         int64_t low = start + from, high = std::min(low + size, buffer_.start + buffer_.bytes);
-        uint32_t now = core->time.at[pipe_];
+        uint32_t now = core->time.at[pipe_], read_unchanged = 0;
         const uint32_t* known = core->knows[pipe_].at;
         for (int64_t at = low / BLOCK * BLOCK; low < high && at < high; at += BLOCK) {
             uint32_t own =
@@ -71,13 +84,17 @@ public:
                  {V, MTE2, MTE3, SCALAR}) {  // V first: its event would order the load before it too
                 for (int wrote = !writes_; wrote < 2; ++wrote) {
                     auto [then, theirs] = uses.at[other][wrote];
-                    if (then > known[other] && theirs & own && (other != pipe_ || then != now))
-                        meet(other, wrote, then);
+                    if (then <= known[other] || !(theirs & own) || (other == pipe_ && then == now)) continue;
+                    if (other == MTE3 && keeps && keeps_all(keeps, at, theirs & own)) read_unchanged = then;
+                    else meet(other, wrote, then);
                 }
             }
             auto& last = uses.at[pipe_][writes_];
             last = {now, last.time > known[pipe_] ? last.bytes | own : own};
         }
+        // That store reads the same bytes before this write and after it.
+        if (read_unchanged && !raced_[MTE3][false] && !std::exchange(raced_unchanged_, true))
+            race(buffer_.name, pipe_, writes_, MTE3, false, read_unchanged, launch.from_plan);
         return *this;
     }
 
@@ -107,11 +124,11 @@ private:
 
     const Buffer& buffer_;
     Pipe pipe_;
-    bool writes_, raced_[PIPES][2] = {};
+    bool writes_, raced_[PIPES][2] = {}, raced_unchanged_ = false;
 };
 
-Region vector_region(Ub at, int64_t bytes, bool writes) {
-    return Region(at, bytes, V, writes).touch(0, bytes);
+Region vector_region(Ub at, int64_t bytes, bool writes, const Keeps& keeps = {}) {
+    return Region(at, bytes, V, writes).touch(0, bytes, keeps);
 }
 
 void poison(int64_t start, int64_t bytes) {
