@@ -16,6 +16,7 @@ from tiling.auditor.folder import chip_names
 from tiling.auditor.host.tilings import HostTiling, Refusal
 from tiling.auditor.operator import Operator, load_operator
 from tiling.auditor.patterns import Point
+from tiling.auditor.refining import Refiner
 from tiling.auditor.report import AuditFinding, AuditReport
 from tiling.auditor.search import HUGE_ELEMENTS, Fault, Search
 from tiling.auditor.trials import Trials, as_warning
@@ -58,7 +59,7 @@ def audit(
     search = Search(trials, operator.platform, seed, progress or (lambda _: None))
 
     families = _families(operator, inputs, dims, values, trials)
-    starts = [(family, point) for family in families if (point := choosing.usual_point(family)) is not None]
+    starts = [(family, point) for family in families if (point := family.usual_point()) is not None]
     is_single = not families[0].pattern.bounds and inputs is not None
     if is_single:
         for family, point in starts:
@@ -121,7 +122,7 @@ def _families(
 ) -> list[Family]:
     """Every pattern in every choice of dtypes. Each pattern comes once before any comes again."""
     if inputs is None:
-        found = choosing.PatternSearch(operator, attrs, trials).patterns()
+        found = choosing.PatternSearch(operator.host, attrs).patterns(Refiner(operator, trials))
     else:
         found = [patterns.given_pattern(inputs, operator.definition)]
     families = [

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from tiling.auditor.calls import Call
 from tiling.auditor.definition import AttrValue
-from tiling.auditor.host.tilings import Answer, Host, HostTiling
+from tiling.auditor.host.tilings import Answer, Crash, Host, HostTiling
 from tiling.auditor.patterns import Pattern, Point
 from tiling.core.dtypes import DType
 
@@ -20,6 +20,9 @@ class Family:
         self.host, self.pattern, self.dtypes, self.attrs = host, pattern, dtypes, attrs
         self.answers: dict[Point, Answer] = {}
 
+    def with_pattern(self, pattern: Pattern) -> "Family":
+        return Family(self.host, pattern, self.dtypes, self.attrs)
+
     def call(self, point: Point) -> Call:
         return self.host.call(self.pattern.tensors(point, self.dtypes), self.attrs)
 
@@ -31,6 +34,16 @@ class Family:
         self.ask([point])
         answer = self.answers[point]
         return answer if isinstance(answer, HostTiling) else None
+
+    def usual_point(self) -> Point | None:
+        """A point that the host accepts, or failing that one at which it crashes."""
+        points = self.pattern.usual_points()
+        self.ask(points)
+        for kind in (HostTiling, Crash):
+            for point in points:
+                if isinstance(self.answers[point], kind):
+                    return point
+        return None
 
     def nbytes(self, point: Point) -> int:
         """Of all the inputs, and of the outputs once the host has been asked."""
