@@ -63,6 +63,12 @@ def test_a_vector_that_the_host_demands_gets_the_axis_that_it_is_read_along(tmp_
     assert tiling.audit(path, CHIP, seconds=1e-9).patterns == ["[rows, cols], [rows]"]
 
 
+def test_an_input_that_the_host_counts_by_row_is_not_tried_as_a_weight_too(tmp_path):
+    checks = "context->GetWorkspaceSizes(1)[0] = context->GetInputShape(1)->GetStorageShape()[0];"
+    path = folder(tmp_path, "y[row] = other[row];", checks=checks)
+    assert tiling.audit(path, CHIP, seconds=1e-9).patterns == ["[rows, cols], [rows]"]
+
+
 def test_the_input_that_the_host_tiles_is_not_taken_for_a_weight(tmp_path):
     path = folder(tmp_path, "y[row] = x[row * cols] + other[row * cols];", sizes_from=1)
     assert tiling.audit(path, CHIP, seconds=1e-9).patterns == ["[rows, cols], [rows, cols]"]

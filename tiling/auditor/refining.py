@@ -70,7 +70,8 @@ class Refiner:
         """Many hosts never look at a weight's shape, so the kernel is asked which shapes it needs.
 
         An input gets a smaller shape if the tiling stays the same and the kernel stays within it. Weights
-        along the last axis that change the tiling are a second pattern, if they run or are named as weights.
+        along the last axis that change the tiling are a second pattern, if they are named as weights, or if
+        they run and have not been given smaller shapes already.
         """
         point = family.usual_point()
         if point is None or not (tiling := family.tiling(point)):
@@ -84,6 +85,8 @@ class Refiner:
         for start in range(1, len(alike) * (len(axes) > 1)):
             weighted = family.with_pattern(family.pattern.with_shape(alike[start:], axes[-1:]))
             are_named = all(patterns.is_weight(self._definition.inputs[i]) for i in alike[start:])
+            if not are_named and all(family.pattern.slots[i][0].shape != axes for i in alike[start:]):
+                continue
             # A host that ignores the first input's rows has taken a "weight" for its main input.
             follows_rows = weighted.tiling(point) != weighted.tiling((2 * point[0], *point[1:]))
             is_distinct = follows_rows and weighted.tiling(point) not in (None, tiling)
