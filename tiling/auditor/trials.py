@@ -64,16 +64,13 @@ def _is_whole_gap(finding: Finding) -> bool:
 
 def _causes(findings: Sequence[Finding]) -> list[Finding]:
     """Without those that only follow from another."""
-    errors = [each for each in findings if each.severity == "error"]
-    codes = {each.code for each in errors}
+    codes = {each.code for each in findings if each.severity == "error"}
     halted = bool(codes & {*HALTING})
-    overflows = {(each.file, each.line) for each in errors if each.code == "tile_overflow"}
     return [
         each
         for each in findings
         if not (halted and each.code in ("gap", "uninitialized"))
         and not (each.code == "uninitialized" and "unsupported" in codes)  # the engine skips such a call
-        and not (each.code == "aliasing" and (each.file, each.line) in overflows)
     ]
 
 

@@ -121,6 +121,8 @@ ONE_CORE = {
     "ReduceMax(b, a, a[1024], 4096);": "aliasing",
     "ReduceSum(b, a, b[4088], 64, 9, 8);": "tile_overflow",
     "Duplicate(b, 1.f, 64); all(); Tanh(b[64], b, a.ReinterpretCast<uint8_t>(), 64); store();": "aliasing",
+    "Compares(b.ReinterpretCast<uint8_t>(), a[4000], 0.f, CMPMODE::NE, 128);": "tile_overflow:warning",
+    "Abs(b, a[4000], 256);": "tile_overflow",
     "Abs(a[64], a, 64, 2, {});": "aliasing",
     "Add(a, a, a[128], 64, 2, {});": "",
     "auto at = b.ReinterpretCast<uint32_t>(); Duplicate(at, 0u, 8); Duplicate(at[8], 32u, 8); all();"

@@ -69,11 +69,10 @@ public:
         if (start != NONE) core->used = std::max(core->used, start + bytes);
     }
 
-    // Records the use of a part, and reports an earlier one that nothing orders. Beyond its buffer an
-    // access is a tile_overflow already.
+    // Records the use of a part, and reports an earlier one that nothing orders.
     Region& touch(int64_t from, int64_t size, const Keeps& keeps = {}) {
         if (start == NONE || start >= launch.physical_ub) return *this;
-        int64_t low = start + from, high = std::min(low + size, buffer_.start + buffer_.bytes);
+        int64_t low = start + from, high = std::min(low + size, end());
         uint32_t now = core->time.at[pipe_], read_unchanged = 0;
         const uint32_t* known = core->knows[pipe_].at;
         for (int64_t at = low / BLOCK * BLOCK; low < high && at < high; at += BLOCK) {
@@ -98,15 +97,16 @@ public:
         return *this;
     }
 
-    bool overlaps(const Region& other) const {
-        return start < other.start + other.bytes && other.start < start + bytes;
-    }
+    bool overlaps(const Region& other) const { return start < other.end() && other.start < end(); }
     uint8_t* data() const { return core->ub + start; }
     uint8_t* unset() const { return core->unset + start; }
 
     int64_t start, bytes;
 
 private:
+    // Beyond its buffer an access is a tile_overflow already, so it is neither a race nor an overlap.
+    int64_t end() const { return std::min(start + bytes, buffer_.start + buffer_.bytes); }
+
     void meet(Pipe other, bool wrote, uint32_t then) {
         if (raced_[other][wrote] || !needs_order(pipe_, writes_, other, wrote)) return;
         // Under auto-sync the compiler makes the scalar unit wait, and all later calls with it.
