@@ -1,7 +1,8 @@
 """Finds where a source narrows a value that goes on to be a repeat count, a stride or a length.
 
 Values are followed back from the API's calls by name alone, whatever their scope. That finds too many
-places, but the runtime reports one only if a value wraps there and a call then gets the wrapped value.
+places, but the runtime reports one only if a value wraps there and a call that it may reach then gets the
+wrapped value.
 """
 
 import re
@@ -15,6 +16,13 @@ from tiling.kernel.handwritten import HANDWRITTEN
 from tiling.kernel.instructions import INSTRUCTIONS
 from tiling.simulator.cpp.syntax import Syntax, ancestors
 
+# The tables of instructions leave out the copies, and have one name for an instruction that goes by two.
+_API_CALLS = {
+    *INSTRUCTIONS,
+    *HANDWRITTEN,
+    *("DataCopy", "DataCopyPad", "CompareScalar"),
+    *("RepeatReduceSum", "ReduceRepeat", "ReduceDataBlock", "ReducePairElem"),
+}
 # The bits of each argument of the parameter structs' constructors.
 _CONSTRUCTORS = {
     "DataCopyParams": (16, 16, 16, 16),
@@ -29,18 +37,33 @@ _FIELD = re.compile(
     r"blockCount|blockLen|repeatTimes|(?:src|dst)[01]?(?:Gap|RepeatSize|(?:Rep|Repeat|Blk)?Stride)"
 )
 
+_NEVER_NARROWED = ("initializer_list", "number_literal")
 _NARROW = ("uint8_t", "uint16_t")
 _CAST = re.compile(r"(?:static_cast\s*<\s*)?(uint(?:8|16|32)_t)\s*>?")
 
 
+# An expression, or a name that stands for every variable, member, parameter and function called so.
+Source = Node | str
+
+
 class Flow(NamedTuple):
-    """An expression, and the narrow type that its value is converted to, if any."""
+    """A value, and the narrow type that it is converted to, if any."""
 
     ctype: str | None
-    value: Node | None
+    value: Source | None
 
 
-def narrowings(syntax: Syntax) -> set[tuple[str, Node]]:
+class Narrowing(NamedTuple):
+    """`lines` are those of the API calls that the value may reach. One that is put in a struct of parameters
+    outside any such call may reach every call that takes a struct."""
+
+    ctype: str
+    value: Node
+    lines: list[int]
+    reaches_struct: bool
+
+
+def narrowings(syntax: Syntax) -> Iterator[Narrowing]:
     return _Tracer(syntax).narrowings()
 
 
@@ -52,39 +75,49 @@ class _Tracer:
             self._offsets[match[0].decode()].append(match.start())
         declared = re.findall(rb"\buint(?:8|16)_t\s+(\w+(?:\s*,\s*\w+\b(?=\s*[,;=]))*)", syntax.view)
         self._narrow_names = set(re.findall(r"\w+", b" ".join(declared).decode()))
-        self._followed: set[str] = set()
+        self._api_arguments = {given for name in _API_CALLS for given in self._calls(name)}
 
-    def narrowings(self) -> set[tuple[str, Node]]:
-        found, pending = set(), list(self._parameters())
+    def narrowings(self) -> Iterator[Narrowing]:
+        parameters = list(self._parameters())
+        narrowed: set[tuple[str, Node]] = set()
+        passed_to: dict[Source, list[Source]] = {}
+        pending: list[tuple[Flow, list[Source]]] = [(flow, []) for flow in parameters]
         while pending:
-            ctype, value = pending.pop()
-            if value is None or value.type in ("initializer_list", "number_literal"):
+            (ctype, value), users = pending.pop()
+            if value is None or (isinstance(value, Node) and value.type in _NEVER_NARROWED):
                 continue
-            if ctype:
-                found.add((ctype, value))
-            pending += self._origins(value)
-        return found
+            if ctype and isinstance(value, Node):
+                narrowed.add((ctype, value))
+            if value not in passed_to:
+                pending += ((origin, [value]) for origin in self._origins(value))
+            passed_to.setdefault(value, []).extend(users)
+        ends = {flow.value for flow in parameters}
+        for narrow_type, node in narrowed:
+            calls = {self._call_around(each) for each in _reached(node, passed_to) if each in ends}
+            lines = {line for call in calls if call for line in self._syntax.lines(call)}
+            yield Narrowing(narrow_type, node, sorted(lines), None in calls)
+
+    def _call_around(self, value: Source) -> Node | None:
+        outers = ancestors(value) if isinstance(value, Node) else ()
+        return next((outer.parent for outer in outers if outer in self._api_arguments), None)
 
     def _tokens(self, name: str) -> Iterator[Node]:
         for at in self._offsets.get(name, ()):
             if token := self._syntax.root.descendant_for_byte_range(at, at + 1):
                 yield token
 
-    def _calls(self, name: str) -> Iterator[list[Node]]:
-        """The arguments of each call."""
+    def _calls(self, name: str) -> Iterator[Node]:
+        """The list of arguments of each call."""
         around = ("qualified_identifier", "template_function", "template_method", "field_expression")
         for token in self._tokens(name):
             call = next((outer for outer in ancestors(token) if outer.type not in around), None)
             if call and call.type == "call_expression" and (given := call.child_by_field_name("arguments")):
-                yield given.named_children
+                yield given
 
     def _parameters(self) -> Iterator[Flow]:
         """All that may stand for a repeat count, a stride or a length."""
-        for name in self._offsets:
-            if name in INSTRUCTIONS or name in HANDWRITTEN:
-                yield from (Flow(None, value) for given in self._calls(name) for value in given[2:])
-            elif _FIELD.fullmatch(name):
-                yield from self._values_of(name)
+        yield from (Flow(None, value) for given in self._api_arguments for value in given.named_children[2:])
+        yield from (Flow(None, name) for name in self._offsets if _FIELD.fullmatch(name))
         # Braces refuse to narrow, but parentheses do not.
         for token in self._syntax.tokens(rb"\{(?:[^;{},]*,){3}"):
             if (
@@ -104,8 +137,11 @@ class _Tracer:
                 for bits, value in zip(widths, values, strict=True):
                     yield Flow(None if declares else f"uint{bits}_t", value)
 
-    def _origins(self, value: Node) -> Iterator[Flow]:
-        """The expressions whose value this one passes on unchanged, or narrowed."""
+    def _origins(self, value: Source) -> Iterator[Flow]:
+        """The values that this one passes on unchanged, or narrowed."""
+        if isinstance(value, str):
+            yield from self._values_of(value)
+            return
         part = value.child_by_field_name
         if value.type in ("parenthesized_expression", "parameter_declaration"):
             # T p(a, b, c, d) reads as a function's declaration.
@@ -129,13 +165,10 @@ class _Tracer:
         ):
             yield Flow(None, part("field") or part("name"))
         elif value.type.endswith("identifier"):
-            yield from self._values_of(self._text(value))
+            yield Flow(None, self._text(value))
 
     def _values_of(self, name: str) -> Iterator[Flow]:
         """What any variable, member or parameter of this name is given, or any such function returns."""
-        if name in self._followed:
-            return
-        self._followed.add(name)
         is_narrow = name in self._narrow_names
         for token in self._tokens(name):
             is_member = token.parent is not None and token.parent.type == "field_expression"
@@ -183,8 +216,18 @@ class _Tracer:
             for other in others.named_children[index : index + 1] if others else ():
                 if self._narrow_type(other) != ctype or re.search(r"[&*\[]", self._text(other)):
                     ctype = None
-        yield from (Flow(ctype, given[index]) for given in self._calls(name) if index < len(given))
+        for given in self._calls(name):
+            yield from (Flow(ctype, value) for value in given.named_children[index : index + 1])
 
 
 def _only_child(node: Node | None) -> Node | None:
     return node.named_child(0) if node and node.named_child_count == 1 else None
+
+
+def _reached(start: Source, passed_to: dict[Source, list[Source]]) -> set[Source]:
+    found, pending = {start}, [start]
+    while pending:
+        new = {*passed_to[pending.pop()]} - found
+        found |= new
+        pending += new
+    return found

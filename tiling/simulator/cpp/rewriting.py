@@ -74,8 +74,9 @@ def _host_code(syntax: Syntax, roots: Iterable[str]) -> Iterator[Edit]:
 
 def _narrowings(syntax: Syntax) -> Iterator[Edit]:
     """C++ narrows a value before the API sees it, so each is shown to the runtime on its way there."""
-    for ctype, value in narrowings(syntax):
-        yield value.start_byte, value.start_byte, f" ::standin::entering<{ctype}>(".encode()
+    for ctype, value, lines, reaches_struct in narrowings(syntax):
+        reach = f'::standin::Reach(" {" ".join(map(str, lines))} ", {int(reaches_struct)})'
+        yield value.start_byte, value.start_byte, f" ::standin::entering<{ctype}>({reach}, ".encode()
         yield value.end_byte, value.end_byte, b")"
 
 

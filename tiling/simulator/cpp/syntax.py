@@ -71,6 +71,9 @@ class Syntax:
         start, path, line = next((mark for mark in reversed(self._marks) if mark[0] <= offset), (0, "", 1))
         return path, line + self.text.count(b"\n", start, offset)
 
+    def lines(self, node: Node) -> range:
+        return range(self.place(node.start_byte)[1], self.place(node.end_byte)[1] + 1)
+
     def declared_name(self, node: Node | None) -> str:
         """Of a declaration or a declarator."""
         while node and not node.type.endswith("identifier") and node.type != "operator_name":

@@ -59,8 +59,16 @@ void struct_argument(int index, void* into, size_t size);
 uint64_t number_argument(int index, const char* field, Type);
 void set_struct_argument(int index, const void* data, size_t size);
 
+// The calls that a value may reach: those on `lines`, where each number stands between spaces, and perhaps
+// all that take a struct of parameters. With no `lines` it may reach any.
+struct Reach {
+    constexpr Reach(const char* lines, bool structs) : lines(lines), structs(structs) {}
+    const char* lines;
+    bool structs;
+};
+
 // Records a value on its way into a repeat, stride or length parameter of `bytes` bytes.
-void note_value(Site, int64_t value, int bytes);
+void note_value(Site, Reach, int64_t value, int bytes);
 
 // Between cores
 
@@ -181,9 +189,9 @@ struct Span {
 
 // The engine wraps this around what a source narrows on its way into a parameter of type T.
 template <class T, class V>
-constexpr V entering(V value, STANDIN_SITE) {
+constexpr V entering(Reach reach, V value, STANDIN_SITE) {
     if constexpr (std::is_integral_v<T> && std::is_integral_v<V> && sizeof(T) < sizeof(V)) {
-        if (!__builtin_is_constant_evaluated()) note_value(site, value, sizeof(T));
+        if (!__builtin_is_constant_evaluated()) note_value(site, reach, value, sizeof(T));
     }
     return value;
 }
@@ -191,7 +199,7 @@ constexpr V entering(V value, STANDIN_SITE) {
 // A parameter of type uint8_t, which sees what it was given.
 struct Byte {
     template <class V, std::enable_if_t<std::is_arithmetic_v<V> || std::is_enum_v<V>, int> = 0>
-    Byte(V given, STANDIN_SITE) : value(uint8_t(entering<uint8_t>(given, site))) {}
+    Byte(V given, STANDIN_SITE) : value(uint8_t(entering<uint8_t>({nullptr, true}, given, site))) {}
     operator int() const { return value; }
     uint8_t value;
 };

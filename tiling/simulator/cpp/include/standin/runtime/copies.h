@@ -46,7 +46,7 @@ bool start_copy(Site site, Ub local, Gm global, Pieces& p, Padding padding, bool
             check_narrowed("the GM gap", p.gm_gap_bytes / unit, p.field_bytes),
                 check_narrowed("the UB gap", p.ub_gap_blocks, p.field_bytes);
     } else {
-        check_narrowed("the count", p.bytes / size, 2);
+        check_narrowed("the count", p.bytes / size, 2, AS_ARGUMENT);
     }
     if (!check_count(local, p.bytes, p.padded)) p.bytes = 0;
     if (!p.padded) round_down(local, p.bytes);

@@ -69,6 +69,7 @@ struct Transfer {
 struct Narrowing {
     int place, bytes;
     int64_t given;
+    Reach reach;
 };
 
 // A core's UB and stack, which the next core takes over. Only the first `used` bytes of UB need clearing.
@@ -187,7 +188,7 @@ void doubt(const char* code, Part subject, Text text, int64_t bytes = NONE) {
 }
 
 // A negative length of 32 bits is left to the checks of counts.
-void note_value(Site site, int64_t value, int bytes) {
+void note_value(Site site, Reach reach, int64_t value, int bytes) {
     bool fits = value >> 8 * bytes == 0 || (bytes == 4 && value == int32_t(value));
     if (!core || (fits && core->narrowings.empty())) return;
     int place = place_of(site);
@@ -199,12 +200,22 @@ void note_value(Site site, int64_t value, int bytes) {
             known.erase(known.begin() + i);
     }
     if (known.size() > 16) known.erase(known.begin());
-    if (!fits) known.push_back({place, bytes, value});
+    if (!fits) known.push_back({place, bytes, value, reach});
 }
 
-void check_narrowed(const char* what, int64_t value, int bytes) {
+enum Passed { AS_ARGUMENT, PERHAPS_IN_STRUCT };
+
+// A value that wraps may never be used, and another parameter may be equal to it by chance.
+bool reaches_this_call(Reach reach, Passed passed) {
+    int line = report.places[core->place].line;  // 0 for a call through a pointer
+    if (!reach.lines || !line || (reach.structs && passed != AS_ARGUMENT)) return true;
+    return strstr(reach.lines, (" " + std::to_string(line) + " ").c_str());
+}
+
+void check_narrowed(const char* what, int64_t value, int bytes, Passed passed = PERHAPS_IN_STRUCT) {
     for (const Narrowing& known : core->narrowings) {
         if (known.bytes != bytes || (known.given & ((1ll << 8 * bytes) - 1)) != value) continue;
+        if (!reaches_this_call(known.reach, passed)) continue;
         return fault("int_overflow", what,
                      {what, " is given ", known.given, " at ", spell(known.place), ", which wraps to ", value,
                       " in its uint", 8 * bytes, "_t"});

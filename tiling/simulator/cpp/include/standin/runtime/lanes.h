@@ -32,7 +32,7 @@ Lanes lanes_of(const Rule& rule, Span span, int per_repeat) {
         set_mask(span.mask);
     }
     if (!core->counter_mode) {
-        check_narrowed("repeatTime", span.count, 1);
+        check_narrowed("repeatTime", span.count, 1, AS_ARGUMENT);
         Lanes lanes{span.count * per_repeat, per_repeat, {~0ull, ~0ull}, span.count};
         if (rule.whole_repeats) return lanes;
         // Bits beyond a repeat's lanes mean nothing.
