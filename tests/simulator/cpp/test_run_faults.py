@@ -244,3 +244,18 @@ def test_only_the_last_share_of_a_ragged_tensor_may_be_moved_back(size, starts, 
     args = [x, Output([size], "float32"), np.array(starts, "int32"), np.array(options, "int32")]
     found = tiling.run(SHARES, args, len(starts)).findings
     assert [each.severity for each in found if each.code == "overlap"] == [severity]
+
+
+@pytest.mark.parametrize(("old", "new", "severity"), [("int", "float", "warning"), ("float", "int", "error")])
+def test_the_950_takes_only_the_cast_none_of_its_predecessor(old, new, severity):
+    body = f"""GlobalTensor<{old}> X; GlobalTensor<{new}> Y;
+        X.SetGlobalBuffer(({old}*)x); Y.SetGlobalBuffer(({new}*)y);
+        TPipe pipe; TBuf<> buffer; pipe.InitBuffer(buffer, 64);
+        auto a = buffer.Get<{old}>(); auto b = buffer.Get<{new}>()[8];
+        DataCopy(a, X, 8); PipeBarrier<PIPE_ALL>();
+        Cast(b, a, RoundMode::CAST_NONE, 8); PipeBarrier<PIPE_ALL>();
+        DataCopy(Y, b, 8);"""
+    x = (2**24 + np.arange(8)).astype(f"{old}32")
+    run = tiling.run(by_key([body], "x y", ""), [x, Output([8], f"{new}32")], 1, "Ascend950PR_9599")
+    assert [each.severity for each in run.findings if each.code == "unsupported"] == [severity]
+    assert np.array_equal(run.outputs[0], x.astype(f"{new}32")) == (severity == "warning")

@@ -33,6 +33,12 @@ bool is_supported(const Rule& rule, Kind kind, Type result, Type type, int mode)
                      (type == Type::float16_ && result == Type::int4_);
         if (has_cast(launch.arch, type, result, RoundMode(mode)) || (packs && launch.arch >= 2201))
             return true;
+        // The 950's code keeps the CAST_NONE of arch 2201 (dav_3510/kernel_operator_vec_vconv_impl.h).
+        if (launch.arch == 3510 && has_cast(2201, type, result, RoundMode(mode))) {
+            doubt("unsupported", "mode",
+                  {"CAST_NONE from ", type, " to ", result, " is undocumented here, and acts as CAST_RINT"});
+            return true;
+        }
         return unsupported({"Cast from ", type, " to ", result, " in mode CAST_", MODES[mode % 8]}), false;
     }
     if (kind == Kind::COMPARES && AscendC::CMPMODE(mode) != AscendC::CMPMODE::EQ &&
