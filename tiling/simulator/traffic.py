@@ -49,6 +49,7 @@ class Region(NamedTuple):
     nbytes: int
     itemsize: int
     is_rewritten: bool = True  # false if no store has changed what an earlier one wrote
+    was_spoiled: bool = True  # false if no store has brought unwritten bytes, even ones that were replaced
 
 
 def as_log(rows: Any, kind: Any = ACCESS) -> Any:
@@ -192,7 +193,8 @@ def _is_moved_back(writes: Any, region: Region, at: int, doubled: Any) -> bool:
 
     `doubled` has the length of each piece that is written twice, and the first of them starts at `at`.
     """
-    if np.count_nonzero(doubled) > 1 or doubled.max() >= BLOCK_BYTES or region.nbytes % BLOCK_BYTES == 0:
+    is_one_short_piece = np.count_nonzero(doubled) == 1 and doubled.max() < BLOCK_BYTES
+    if not is_one_short_piece or region.nbytes % BLOCK_BYTES == 0 or region.was_spoiled:
         return False
     starts, ends, source = _pieces(writes)
     share = writes["core"][source] == writes["core"][source[ends.argmax()]]

@@ -77,6 +77,8 @@ SETUP = """
         uint8_t kept;
         Sizes(int64_t given) : kept(given) {}
         uint8_t Repeats(int64_t count) { return count / 64; }
+        void Twice(LocalTensor<float> t, const uint8_t& often) { Muls(t, t, 2.f, 64, often, {}); }
+        void Copy(LocalTensor<float> t, GlobalTensor<float> g, DataCopyParams q) { DataCopy(t, g, q); }
         void Double(LocalTensor<float> t, uint8_t times) { Muls(t, t, 2.f, 64, times, {}); }
     };
     auto flush = [&] { DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(W); };
@@ -107,6 +109,11 @@ ONE_CORE = {
     "UnaryRepeatParams p; p.dstRepStride = 256 * n + 1; Abs(b, a, 64, 1, {});": "",
     "uint8_t step = 256 * n + 8;\nUnaryRepeatParams p{1, 1, step, 8};\nAbs(b, a, 64, 2, p);": "int_overflow",
     "uint8_t late = 256 * n + 8;\nAbs(b,\na, 64, 2,\n{1, 1, late, 8}\n);": "int_overflow",
+    "Sizes(n).Copy(b, X, DataCopyParams(1, 65536 * n + 1, 0, 0));": "int_overflow",
+    "uint8_t lent = 256 * n + 1; Sizes(n).Twice(a, lent);": "int_overflow",
+    "uint8_t r1 = 257 * n, r2 = 257 * n;\nif (n) Abs(b, a, 64, r1, {});\nelse Abs(b, a, 64, r2, {});": (
+        "int_overflow"
+    ),
     "uint8_t cast = static_cast<uint8_t>(256 * n + 1); Abs(b, a, 64, cast, {});": "int_overflow",
     "auto first = (uint8_t)(256 * n);\nint then = n ? first : 1; Abs(b, a, 64, then, {});": "int_overflow",
     "uint8_t direct(257 * n); Abs(b, a, 64, direct, {});": "int_overflow",
@@ -141,6 +148,7 @@ ONE_CORE = {
     ),
     "store(); Duplicate(a, 1.f, 64);": "race:warning",
     "store(); Duplicate(a, 2.f, 64);": "race",
+    "DataCopy(a, X, 64); store(); Duplicate(a, 1.f, 64);": "race",
     "store(); Abs(a, a, 64);": "race",
     "a(63) = 2; store(); Duplicate(a, 1.f, 64);": "race",
     "a(63) = 2; store(); Duplicate(a, 1.f, 63, 1, 1, 8);": "race:warning",
@@ -208,19 +216,21 @@ def test_other_faults_of_the_same_kinds(key, body):
     assert all(f.file == "kernel.cpp" and f.line for f in found)
 
 
-# Each core copies 16 floats from its start. The options pick DataCopyPad, and add the core's number.
+# Each core copies 16 floats from its start. The options pick DataCopyPad, add the core's number,
+# and leave the last lanes of core 0 unwritten.
 SHARES = """
 #include "kernel_operator.h"
 using namespace AscendC;
 extern "C" __global__ __aicore__ void shares(GM_ADDR x, GM_ADDR y, GM_ADDR starts, GM_ADDR options) {
     GlobalTensor<float> X, Y;
     int start = ((int*)starts)[GetBlockIdx()], count = 16;
-    int pads = ((int*)options)[0], adds = ((int*)options)[1];
+    int pads = ((int*)options)[0], adds = ((int*)options)[1], skips = ((int*)options)[2];
     X.SetGlobalBuffer((float*)x + start); Y.SetGlobalBuffer((float*)y + start);
-    TPipe pipe; TBuf<> buffer; pipe.InitBuffer(buffer, 64);
-    auto a = buffer.Get<float>();
-    DataCopy(a, X, count); PipeBarrier<PIPE_ALL>();
-    Adds(a, a, float(adds * GetBlockIdx()), count); PipeBarrier<PIPE_ALL>();
+    TPipe pipe; TBuf<> buffer; pipe.InitBuffer(buffer, 128);
+    auto a = buffer.Get<float>(), loaded = a[16];
+    DataCopy(loaded, X, count); PipeBarrier<PIPE_ALL>();
+    Adds(a, loaded, float(adds * GetBlockIdx()), count - (GetBlockIdx() ? 0 : skips));
+    PipeBarrier<PIPE_ALL>();
     if (pads) DataCopyPad(Y, a, DataCopyParams(1, 4 * count, 0, 0));
     else DataCopy(Y, a, count);
 }
@@ -230,13 +240,14 @@ extern "C" __global__ __aicore__ void shares(GM_ADDR x, GM_ADDR y, GM_ADDR start
 @pytest.mark.parametrize(
     ("size", "starts", "options", "severity"),
     [
-        pytest.param(45, [0, 16, 29], [0, 0], "warning", id="moved back"),
-        pytest.param(45, [0, 16, 29], [0, 1], "error", id="with other values"),
-        pytest.param(45, [0, 16, 29], [1, 0], "error", id="DataCopyPad has no need to"),
-        pytest.param(37, [0, 16, 21], [0, 0], "error", id="by more than a block"),
-        pytest.param(45, [0, 13, 29], [0, 0], "error", id="not the last share"),
-        pytest.param(46, [0, 15, 30], [0, 0], "error", id="every share is rounded up"),
-        pytest.param(24, [0, 12], [0, 0], "error", id="the tensor is whole blocks"),
+        pytest.param(45, [0, 16, 29], [0, 0, 0], "warning", id="moved back"),
+        pytest.param(45, [0, 16, 29], [0, 1, 0], "error", id="with other values"),
+        pytest.param(45, [0, 16, 29], [1, 0, 0], "error", id="DataCopyPad has no need to"),
+        pytest.param(29, [0, 13], [0, 0, 3], "error", id="over lanes that were never computed"),
+        pytest.param(37, [0, 16, 21], [0, 0, 0], "error", id="by more than a block"),
+        pytest.param(45, [0, 13, 29], [0, 0, 0], "error", id="not the last share"),
+        pytest.param(46, [0, 15, 30], [0, 0, 0], "error", id="every share is rounded up"),
+        pytest.param(24, [0, 12], [0, 0, 0], "error", id="the tensor is whole blocks"),
     ],
 )
 def test_only_the_last_share_of_a_ragged_tensor_may_be_moved_back(size, starts, options, severity):

@@ -8,6 +8,7 @@ wrapped value.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -53,18 +54,23 @@ class Flow(NamedTuple):
     value: Source | None
 
 
-class Narrowing(NamedTuple):
-    """`lines` are those of the API calls that the value may reach. One that is put in a struct of parameters
+class Reach(NamedTuple):
+    """`lines` are those of the API calls that a value may reach. One that is put in a struct of parameters
     outside any such call may reach every call that takes a struct."""
 
+    lines: frozenset[int]
+    structs: bool
+
+
+class Narrowing(NamedTuple):
     ctype: str
     value: Node
-    lines: list[int]
-    reaches_struct: bool
+    reach: Reach
 
 
-def narrowings(syntax: Syntax) -> Iterator[Narrowing]:
-    return _Tracer(syntax).narrowings()
+def narrowings(syntax: Syntax) -> list[Narrowing]:
+    """In the order of the source."""
+    return sorted(_Tracer(syntax).narrowings(), key=lambda each: (each.value.byte_range, each.ctype))
 
 
 class _Tracer:
@@ -75,7 +81,10 @@ class _Tracer:
             self._offsets[match[0].decode()].append(match.start())
         declared = re.findall(rb"\buint(?:8|16)_t\s+(\w+(?:\s*,\s*\w+\b(?=\s*[,;=]))*)", syntax.view)
         self._narrow_names = set(re.findall(r"\w+", b" ".join(declared).decode()))
-        self._api_arguments = {given for name in _API_CALLS for given in self._calls(name)}
+        # Whether each call may be to the source's own function of that name, which may pass a struct on.
+        self._api_arguments: dict[Node, bool] = {}
+        for name in _API_CALLS:
+            self._api_arguments |= dict.fromkeys(self._calls(name), self._is_declared(name))
 
     def narrowings(self) -> Iterator[Narrowing]:
         parameters = list(self._parameters())
@@ -92,14 +101,27 @@ class _Tracer:
                 pending += ((origin, [value]) for origin in self._origins(value))
             passed_to.setdefault(value, []).extend(users)
         ends = {flow.value for flow in parameters}
-        for narrow_type, node in narrowed:
-            calls = {self._call_around(each) for each in _reached(node, passed_to) if each in ends}
-            lines = {line for call in calls if call for line in self._syntax.lines(call)}
-            yield Narrowing(narrow_type, node, sorted(lines), None in calls)
+        own_reach = cache(self._own_reach)
 
-    def _call_around(self, value: Source) -> Node | None:
-        outers = ancestors(value) if isinstance(value, Node) else ()
-        return next((outer.parent for outer in outers if outer in self._api_arguments), None)
+        @cache
+        def reach_from(starts: frozenset[Source]) -> Reach:
+            reaches = [own_reach(each) for each in _reached(starts, passed_to) if each in ends]
+            lines = frozenset(line for each in reaches for line in each.lines)
+            return Reach(lines, any(each.structs for each in reaches))
+
+        for narrow_type, node in narrowed:
+            starts = [node] if node in ends else passed_to[node]
+            yield Narrowing(narrow_type, node, reach_from(frozenset(starts)))
+
+    def _own_reach(self, parameter: Source) -> Reach:
+        outers = ancestors(parameter) if isinstance(parameter, Node) else ()
+        given = next((outer for outer in outers if outer in self._api_arguments), None)
+        if given is None or given.parent is None:
+            return Reach(frozenset(), True)
+        return Reach(frozenset(self._syntax.lines(given.parent)), self._api_arguments[given])
+
+    def _is_declared(self, name: str) -> bool:
+        return any(_around_name(token).type == "function_declarator" for token in self._tokens(name))
 
     def _tokens(self, name: str) -> Iterator[Node]:
         for at in self._offsets.get(name, ()):
@@ -172,7 +194,8 @@ class _Tracer:
         is_narrow = name in self._narrow_names
         for token in self._tokens(name):
             is_member = token.parent is not None and token.parent.type == "field_expression"
-            target = token.parent if is_member and token.parent else token
+            is_reference = token.parent is not None and token.parent.type == "reference_declarator"
+            target = token.parent if (is_member or is_reference) and token.parent else token
             if not (outer := target.parent):
                 continue
             own_type = f"decltype({' '.join(self._text(target).split())})"
@@ -184,7 +207,8 @@ class _Tracer:
             elif outer.type == "init_declarator" and target == outer.child_by_field_name("declarator"):
                 value = outer.child_by_field_name("value")
                 in_parentheses = value is not None and value.type == "argument_list"
-                yield Flow(self._narrow_type(outer.parent), _only_child(value) if in_parentheses else value)
+                ctype = None if is_reference else self._narrow_type(outer.parent)
+                yield Flow(ctype, _only_child(value) if in_parentheses else value)
             elif outer.type == "function_declarator":
                 yield from self._returned(outer.parent)
             elif outer.type.endswith("parameter_declaration") and outer.named_child_count > 1:
@@ -211,8 +235,7 @@ class _Tracer:
         index, ctype = listed.named_children.index(parameter), self._narrow_type(parameter)
         # Another function of this name may take something else there, such as a reference.
         for token in self._tokens(name):
-            outer = next((each for each in ancestors(token) if each.type != "qualified_identifier"), token)
-            others = outer.child_by_field_name("parameters")
+            others = _around_name(token).child_by_field_name("parameters")
             for other in others.named_children[index : index + 1] if others else ():
                 if self._narrow_type(other) != ctype or re.search(r"[&*\[]", self._text(other)):
                     ctype = None
@@ -220,12 +243,16 @@ class _Tracer:
             yield from (Flow(ctype, value) for value in given.named_children[index : index + 1])
 
 
+def _around_name(token: Node) -> Node:
+    return next((each for each in ancestors(token) if each.type != "qualified_identifier"), token)
+
+
 def _only_child(node: Node | None) -> Node | None:
     return node.named_child(0) if node and node.named_child_count == 1 else None
 
 
-def _reached(start: Source, passed_to: dict[Source, list[Source]]) -> set[Source]:
-    found, pending = {start}, [start]
+def _reached(starts: frozenset[Source], passed_to: dict[Source, list[Source]]) -> set[Source]:
+    found, pending = {*starts}, [*starts]
     while pending:
         new = {*passed_to[pending.pop()]} - found
         found |= new

@@ -109,8 +109,8 @@ class Report:
     def outcome(self, binding: Binding, settings: "Settings", keys: Sequence[int]) -> Outcome:
         cores, lacks_key, buffering = map(int, self._records["launch"][0])
         regions = [
-            traffic.Region(name, role, int(size), spec.dtype.itemsize, is_rewritten == "1")
-            for (name, role, spec, _), (size, is_rewritten) in zip(
+            traffic.Region(name, role, int(size), spec.dtype.itemsize, *(flag == "1" for flag in flags))
+            for (name, role, spec, _), (size, *flags) in zip(
                 binding.tensors, self._records["tensor"], strict=True
             )
         ]

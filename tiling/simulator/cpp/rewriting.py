@@ -17,7 +17,7 @@ def rewritten(syntax: Syntax, roots: Iterable[str] | None) -> bytes:
     watched = [
         edit
         for edit in (*_narrowings(syntax), *_unset_locals(syntax))
-        if not any(low <= edit[0] < high for low, high, _ in dropped)
+        if not any(low < edit[0] < high for low, high, _ in dropped)
     ]
     parts, end = [], 0
     for start, stop, text in sorted(dropped + watched):
@@ -74,8 +74,13 @@ def _host_code(syntax: Syntax, roots: Iterable[str]) -> Iterator[Edit]:
 
 def _narrowings(syntax: Syntax) -> Iterator[Edit]:
     """C++ narrows a value before the API sees it, so each is shown to the runtime on its way there."""
-    for ctype, value, lines, reaches_struct in narrowings(syntax):
-        reach = f'::standin::Reach(" {" ".join(map(str, lines))} ", {int(reaches_struct)})'
+    names: dict[frozenset[int], str] = {}  # many values share their lines, so each list is written once
+    top = syntax.root.start_byte
+    for ctype, value, (lines, structs) in narrowings(syntax):
+        if lines not in names:
+            names[lines], listed = f"standin_lines_{len(names)}", " ".join(map(str, sorted(lines)))
+            yield top, top, f'constexpr char {names[lines]}[] = " {listed} "; '.encode()
+        reach = f"::standin::Reach(::{names[lines]}, {int(structs)})"
         yield value.start_byte, value.start_byte, f" ::standin::entering<{ctype}>({reach}, ".encode()
         yield value.end_byte, value.end_byte, b")"
 

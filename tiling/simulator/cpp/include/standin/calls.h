@@ -59,8 +59,8 @@ void struct_argument(int index, void* into, size_t size);
 uint64_t number_argument(int index, const char* field, Type);
 void set_struct_argument(int index, const void* data, size_t size);
 
-// The calls that a value may reach: those on `lines`, where each number stands between spaces, and perhaps
-// all that take a struct of parameters. With no `lines` it may reach any.
+// The calls that a value may reach: those on `lines` of any file, where each number stands between spaces,
+// and with `structs` all that take a struct of parameters. If `lines` is null, it may reach every call.
 struct Reach {
     constexpr Reach(const char* lines, bool structs) : lines(lines), structs(structs) {}
     const char* lines;

@@ -30,6 +30,7 @@ struct Uses {
     struct {
         uint32_t time, bytes;
     } at[PIPES][2];
+    uint32_t filled;  // the bytes that Duplicate was the last to write
 };
 
 enum class State { FREE, HELD, QUEUED };
@@ -195,7 +196,7 @@ void note_value(Site site, Reach reach, int64_t value, int bytes) {
     std::vector<Narrowing>& known = core->narrowings;
     for (size_t i = known.size(); i--;) {
         // One line may hold several parameters, so a value that fits clears only its own kind.
-        if (known[i].place == place && known[i].bytes == bytes &&
+        if (known[i].place == place && known[i].bytes == bytes && known[i].reach.lines == reach.lines &&
             (fits ? uint8_t(known[i].given) == uint8_t(value) : known[i].given == value))
             known.erase(known.begin() + i);
     }
@@ -290,13 +291,13 @@ void barrier(pipe_t pipe) {
 
 // `then` is the time of the earlier access, on the pipe `other`.
 void race(const std::string& name, Pipe pipe, bool writes, int other, bool wrote, uint32_t then,
-          bool is_error = true) {
+          bool is_error = true, const char* note = "") {
     std::string order = pipe == other ? join({"PipeBarrier<PIPE_", PIPE_NAMES[pipe], ">"})
                                       : join({PIPE_NAMES[other], "_", PIPE_NAMES[pipe], " event"});
     add_fault(is_error, "race", name,
               {PIPE_NAMES[pipe], writes ? " writes " : " reads ", name, ", which ", PIPE_NAMES[other],
                wrote ? " writes" : " reads", " at ", spell(core->places[other][then - 1]), ", with no ",
-               order, " between them"});
+               order, " between them", note});
 }
 
 }  // namespace standin

@@ -43,7 +43,8 @@ void gather(Site site, Operand dst, Ub src, Ub offsets, int64_t base, Span span)
         return address_of(src) + uint32_t(base + index.get(0, lane).bits) == at / size * size;
     };
     bool is_dense = dst.repeat == NONE || dst.repeat * BLOCK == REPEAT_BYTES;
-    Stream out(dst, lanes, 8 * size, true, is_dense && !index.is_missing() ? is_own_source : Keeps());
+    Stream out(dst, lanes, 8 * size, true,
+               is_dense && !index.is_missing() ? Rewrite{is_own_source} : Rewrite());
     if (index.is_missing() || out.is_missing()) return;
     Region from = reached(src, index, lanes, base, size, false);
     if (from.start == NONE) return;

@@ -202,9 +202,10 @@ void write_gm(int number, int64_t at, const uint8_t* data, const uint8_t* unset,
     }
     if (!atomic) memcpy(tensor.unset + at, unset, bytes);
     for (int64_t i = 0; atomic && i < bytes; ++i) tensor.unset[at + i] |= unset[i];
-    if (tensor.role != WORKSPACE && !all_written(tensor.unset + at, bytes))
-        spoiled_stores.push_back(
-            {number, core->place, at, bytes, core->index, core->loop, core->instruction, atomic != nullptr});
+    if (tensor.role == WORKSPACE || all_written(tensor.unset + at, bytes)) return;
+    tensor.was_spoiled = true;
+    spoiled_stores.push_back(
+        {number, core->place, at, bytes, core->index, core->loop, core->instruction, atomic != nullptr});
 }
 
 void report_spoiled_stores() {

@@ -50,7 +50,7 @@ Lanes lanes_of(const Rule& rule, Span span, int per_repeat) {
 // One operand, lane by lane. A lane has `width` bits: 1, 4 or whole bytes.
 class Stream {
 public:
-    Stream(const Operand& operand, const Lanes& lanes, int width, bool writes, const Keeps& keeps = {})
+    Stream(const Operand& operand, const Lanes& lanes, int width, bool writes, const Rewrite& rewrite = {})
         : operand_(operand), per_repeat_(lanes.per_repeat), width_(width) {
         if (operand.is_scalar) return;
         if (operand.repeat != NONE && lanes.total > per_repeat_)
@@ -59,14 +59,15 @@ public:
                    (operand.block == 1 &&
                     (lanes.total <= per_repeat_ || operand.repeat * BLOCK * 8 == per_repeat_ * width));
         if (is_dense && (lanes.is_full() || width == 1)) {
-            regions_.push_back(vector_region(operand.at, ceil_div(lanes.total * width, 8), writes, keeps));
+            regions_.push_back(vector_region(operand.at, ceil_div(lanes.total * width, 8), writes, rewrite));
             return;
         }
         int64_t extent = 0;
         each_run(lanes, [&](int64_t, int64_t at, int64_t bytes) { extent = std::max(extent, at + bytes); });
         regions_.push_back(Region(operand.at, extent, V, writes));
         if (regions_[0].start != NONE)
-            each_run(lanes, [&](int64_t, int64_t at, int64_t bytes) { regions_[0].touch(at, bytes, keeps); });
+            each_run(lanes,
+                     [&](int64_t, int64_t at, int64_t bytes) { regions_[0].touch(at, bytes, rewrite); });
     }
 
     // Calls `visit(repeat, at, bytes)` for each run of lanes under the mask that lie in one block.

@@ -34,7 +34,8 @@ bool is_supported(const Rule& rule, Kind kind, Type result, Type type, int mode)
         if (has_cast(launch.arch, type, result, RoundMode(mode)) || (packs && launch.arch >= 2201))
             return true;
         // The 950's code keeps the CAST_NONE of arch 2201 (dav_3510/kernel_operator_vec_vconv_impl.h).
-        if (launch.arch == 3510 && has_cast(2201, type, result, RoundMode(mode))) {
+        bool is_none = RoundMode(mode) == RoundMode::CAST_NONE;
+        if (is_none && launch.arch == 3510 && has_cast(2201, type, result, RoundMode::CAST_NONE)) {
             doubt("unsupported", "mode",
                   {"CAST_NONE from ", type, " to ", result, " is undocumented here, and acts as CAST_RINT"});
             return true;
@@ -76,9 +77,13 @@ uint64_t unset_of_bits(const char* name, Cell a, Cell b) {
     return (a.unset & (~b.bits | b.unset)) | (b.unset & ~a.bits);
 }
 
-// A fill keeps the bytes that hold its value already.
-Keeps holds(uint64_t bits, int size) {
-    return [=](int64_t at) { return !core->unset[at] && core->ub[at] == uint8_t(bits >> at % size * 8); };
+// Duplicate keeps the bytes that an earlier one has filled with the same value.
+Rewrite filling(uint64_t bits, int size) {
+    auto keeps = [=](int64_t at) {
+        return core->uses[at / BLOCK].filled >> at % BLOCK & 1 && !core->unset[at] &&
+               core->ub[at] == uint8_t(bits >> at % size * 8);
+    };
+    return {keeps, true};
 }
 
 void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
@@ -110,7 +115,8 @@ void run_lanes(Rule rule, Operand dst, Operands operands, Span span, int mode) {
     }
     if (kind == Kind::ACCUMULATES) in.emplace_back(dst, lanes, result_width, false);
     bool fills = kind == Kind::MOVES && in[0].operand().is_scalar;
-    Stream out(dst, lanes, result_width, true, fills ? holds(in[0].operand().bits, size_of(type)) : Keeps());
+    Rewrite rewrite = fills ? filling(in[0].operand().bits, size_of(type)) : Rewrite();
+    Stream out(dst, lanes, result_width, true, rewrite);
     if (out.is_missing()) return;
     for (const Stream& source : in) {
         if (source.is_missing()) return;

@@ -25,6 +25,7 @@ struct Tensor {
                              SIZE_MAX};  // the rows of the log that the next scalar access may extend
     bool has_scalar_stores = false;
     bool is_rewritten = false;  // a store has changed bytes that were written already
+    bool was_spoiled = false;   // a store has brought bytes that were never written
 
     bool is_output() const { return role == OUTPUT || role == PARTIAL; }
 };

@@ -97,7 +97,8 @@ int main(int argc, char** argv) {
     report_spoiled_stores();
     add_record({"launch", core_count(), launch.key_asked && !launch.key_matched, most_buffers});
     for (const Tensor& tensor : launch.tensors) {
-        add_record({"tensor", tensor.bytes, tensor.is_rewritten || tensor.role == IN_OUT});
+        add_record(
+            {"tensor", tensor.bytes, tensor.is_rewritten || tensor.role == IN_OUT, tensor.was_spoiled});
         if (launch.has_values && (tensor.is_output() || tensor.role == IN_OUT))
             save("outputs", tensor.data, tensor.bytes, "ab");
     }

@@ -31,16 +31,19 @@ bool needs_order(Pipe pipe, bool writes, int other, bool wrote) {
     return pipe == V ? !launch.auto_sync && wrote && launch.arch != 3510 : pipe == MTE2;
 }
 
-// Says whether an instruction leaves the byte at an address of UB as it is. Only those that fill or move have
-// one: a computed result may equal the last one just because a test's inputs are constant.
-using Keeps = std::function<bool(int64_t)>;
+// What Duplicate and Gather know of their result, whatever the kernel's inputs are. Values alone would not
+// do, since a real race leaves them unchanged too when a test's inputs are constant.
+struct Rewrite {
+    std::function<bool(int64_t)> keeps;  // whether the byte at this address of UB stays as it is
+    bool fills = false;
 
-bool keeps_all(const Keeps& keeps, int64_t block, uint32_t bytes) {
-    for (int i = 0; i < BLOCK; ++i) {
-        if (bytes >> i & 1 && !keeps(block + i)) return false;
+    bool keeps_all(int64_t block, uint32_t bytes) const {
+        for (int i = 0; i < BLOCK; ++i) {
+            if (bytes >> i & 1 && !(keeps && keeps(block + i))) return false;
+        }
+        return true;
     }
-    return true;
-}
+};
 
 // One instruction's access to one operand. `start` is its address in UB, or NONE if it would leave UB or the
 // launch has no values.
@@ -70,7 +73,7 @@ public:
     }
 
     // Records the use of a part, and reports an earlier one that nothing orders.
-    Region& touch(int64_t from, int64_t size, const Keeps& keeps = {}) {
+    Region& touch(int64_t from, int64_t size, const Rewrite& rewrite = {}) {
         if (start == NONE || start >= launch.physical_ub) return *this;
         int64_t low = start + from, high = std::min(low + size, end());
         uint32_t now = core->time.at[pipe_], read_unchanged = 0;
@@ -84,16 +87,17 @@ public:
                 for (int wrote = !writes_; wrote < 2; ++wrote) {
                     auto [then, theirs] = uses.at[other][wrote];
                     if (then <= known[other] || !(theirs & own) || (other == pipe_ && then == now)) continue;
-                    if (other == MTE3 && keeps && keeps_all(keeps, at, theirs & own)) read_unchanged = then;
+                    if (other == MTE3 && rewrite.keeps_all(at, theirs & own)) read_unchanged = then;
                     else meet(other, wrote, then);
                 }
             }
+            if (writes_) uses.filled = rewrite.fills ? uses.filled | own : uses.filled & ~own;
             auto& last = uses.at[pipe_][writes_];
             last = {now, last.time > known[pipe_] ? last.bytes | own : own};
         }
-        // That store reads the same bytes before this write and after it.
         if (read_unchanged && !raced_[MTE3][false] && !std::exchange(raced_unchanged_, true))
-            race(buffer_.name, pipe_, writes_, MTE3, false, read_unchanged, launch.from_plan);
+            race(buffer_.name, pipe_, writes_, MTE3, false, read_unchanged, launch.from_plan,
+                 "; the bytes that are stored keep their values");
         return *this;
     }
 
@@ -104,7 +108,7 @@ public:
     int64_t start, bytes;
 
 private:
-    // Beyond its buffer an access is a tile_overflow already, so it is neither a race nor an overlap.
+    // What lies beyond the buffer is judged as a tile_overflow, and not as a race or an overlap too.
     int64_t end() const { return std::min(start + bytes, buffer_.start + buffer_.bytes); }
 
     void meet(Pipe other, bool wrote, uint32_t then) {
@@ -127,8 +131,8 @@ private:
     bool writes_, raced_[PIPES][2] = {}, raced_unchanged_ = false;
 };
 
-Region vector_region(Ub at, int64_t bytes, bool writes, const Keeps& keeps = {}) {
-    return Region(at, bytes, V, writes).touch(0, bytes, keeps);
+Region vector_region(Ub at, int64_t bytes, bool writes, const Rewrite& rewrite = {}) {
+    return Region(at, bytes, V, writes).touch(0, bytes, rewrite);
 }
 
 void poison(int64_t start, int64_t bytes) {
