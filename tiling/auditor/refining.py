@@ -47,7 +47,7 @@ class Refiner:
         return _GUESSED_SHAPES if is_rejected or self._fails(family, _WRONG_SHAPE) else None
 
     def fitting(self, family: Family, accepted: Iterator[Family]) -> Family:
-        """A host that checks little accepts shapes that its kernel is not meant for, so others are tried.
+        """This family or, if its kernel is not meant for it, another that a lenient host has accepted.
 
         Inputs that are all alike and have plain names are trusted, or a broadcast could hide their fault.
         """
@@ -67,14 +67,13 @@ class Refiner:
         return self._best(next(sound, family) if fails else family, sound)
 
     def refined(self, family: Family) -> list[Family]:
-        """Many hosts never look at a weight's shape, so the kernel is asked which shapes it needs.
+        """The patterns to audit. Many hosts never look at a weight's shape, so the kernel is asked about it.
 
         An input gets a smaller shape if the tiling stays the same and the kernel stays within it. Weights
-        along the last axis that change the tiling are a second pattern, if they are named as weights, or if
-        they run and have not been given smaller shapes already.
+        along the last axis that change the tiling are a second pattern.
         """
         point = family.usual_point()
-        if point is None or not (tiling := family.tiling(point)):
+        if point is None or not family.tiling(point):
             return [family]
         axes = tuple(family.pattern.bounds)
         alike = [
@@ -82,20 +81,32 @@ class Refiner:
         ]
         for index in alike[1:]:
             family = self._with_smaller_input(family, index, point)
-        for start in range(1, len(alike) * (len(axes) > 1)):
-            weighted = family.with_pattern(family.pattern.with_shape(alike[start:], axes[-1:]))
-            are_named = all(patterns.is_weight(self._definition.inputs[i]) for i in alike[start:])
-            if not are_named and all(family.pattern.slots[i][0].shape != axes for i in alike[start:]):
-                continue
-            # A host that ignores the first input's rows has taken a "weight" for its main input.
-            follows_rows = weighted.tiling(point) != weighted.tiling((2 * point[0], *point[1:]))
-            is_distinct = follows_rows and weighted.tiling(point) not in (None, tiling)
-            if is_distinct and (are_named or self._no_worse(weighted, family, point)):
+        for weights in (alike[start:] for start in range(1, len(alike))):
+            if weighted := self._with_weights(family, weights, point):
                 if self._fails(family, ["mismatch"]):
                     return [weighted]
                 flat = self._flattened(family, point)
-                return [weighted, flat] if flat is family or are_named else [flat, weighted]
+                return [weighted, flat] if flat is family or self._are_weights(weights) else [flat, weighted]
         return [self._flattened(family, point)]
+
+    def _are_weights(self, indices: Sequence[int]) -> bool:
+        return all(patterns.is_weight(self._definition.inputs[i]) for i in indices)
+
+    def _with_weights(self, family: Family, indices: Sequence[int], point: Point) -> Family | None:
+        """Those inputs along the last axis, if that changes the tiling and seems to be served.
+
+        Unless they are named as weights, they must run, and not all have been given smaller shapes already.
+        """
+        axes, are_named = tuple(family.pattern.bounds), self._are_weights(indices)
+        are_settled = all(family.pattern.slots[i][0].shape != axes for i in indices)
+        if len(axes) < 2 or (are_settled and not are_named):
+            return None
+        weighted = family.with_pattern(family.pattern.with_shape(indices, axes[-1:]))
+        # A host that ignores the first input's rows has taken a "weight" for its main input.
+        doubled = weighted.tiling((2 * point[0], *point[1:]))
+        if weighted.tiling(point) in (None, family.tiling(point), doubled):
+            return None
+        return weighted if are_named or self._no_worse(weighted, family, point) else None
 
     def _with_smaller_input(self, family: Family, index: int, point: Point) -> Family:
         """That input gets the first shape that serves the kernel, unless a later one serves it better."""
@@ -114,6 +125,7 @@ class Refiner:
         return family if first is family else self._best(first, fitting)
 
     def _best(self, first: Family, others: Iterator[Family]) -> Family:
+        """The first, unless it has a vector along the wrong axis and one of the others does not."""
         if not self._lacks_an_axis(first):
             return first
         return next((each for each in others if self._serves_better(each, first)), first)

@@ -78,8 +78,7 @@ class Search:
             self.faults[cause] = fault
             if family in self._usual and all(point) and not (is_huge or trial.timed_out):
                 self.faults[cause] = self._shrunk(cause, fault)
-        own = [each for (owner, *_), each in self._trials.done.items() if owner is family]
-        if sum(each.timed_out for each in own) >= 2:
+        if self._trials.timeouts[family] >= 2:
             self.unchecked.append(f"larger cases of {', '.join(family.dtypes)}, since two did not return")
             self._given_up.add(family)
 

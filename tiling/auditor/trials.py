@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -82,6 +83,7 @@ class Trials:
         self._seconds, self._deadline = seconds, time.monotonic() + seconds
         self._slowest_rate, self._largest_cost = 0.0, 0  # of the runs that have finished
         self.done: dict[tuple[Family, Point, Filling], Trial] = {}
+        self.timeouts: Counter[Family] = Counter()
         self.last_run: Simulation | None = None
         self.not_comparable: str | None = None
         self.keys: set[int] = set()
@@ -103,6 +105,7 @@ class Trials:
             else:
                 known = self._launch(answer, family, point, filling, compare)
             self.done[family, point, filling] = known
+            self.timeouts[family] += known.timed_out
         return known
 
     def _crash(self, crash: Crash, family: Family, point: Point) -> Trial:
