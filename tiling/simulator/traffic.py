@@ -73,6 +73,7 @@ def statistics(log: Any) -> dict[str, int]:
 def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sites = ()) -> list[Finding]:
     """A log with `sites` comes from the C++ engine, which has checked the order of each core's own stores."""
     found: list[Finding] = []
+    input_itemsizes = {region.itemsize for region in regions if region.role == "input"}
     order = np.argsort(log["tensor"], kind="stable")
     bounds = np.searchsorted(log["tensor"][order], np.arange(len(regions) + 1))
     for region, low, high in zip(regions, bounds, bounds[1:], strict=False):
@@ -80,7 +81,7 @@ def findings(log: Any, regions: Sequence[Region], platform: Platform, sites: Sit
         if region.role == "output":
             found += _gaps(own[own["writes"] > 0], region, sites)
         if region.role in ("output", "partial", "inout"):
-            found += _overlaps(own, region, sites)
+            found += _overlaps(own, region, sites, BLOCK_BYTES // min([region.itemsize, *input_itemsizes]))
         if region.role not in ("input", "tiling"):
             found += _races(own, region, sites) or _shared_lines(own, region, sites)
     for writes in (True, False):
@@ -146,7 +147,7 @@ def _by_phase(log: Any) -> list[Any]:
     return np.split(log, np.flatnonzero(np.diff(log["phase"])) + 1) if len(log) else []
 
 
-def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
+def _overlaps(log: Any, region: Region, sites: Sites, block_elements: int) -> Iterator[Finding]:
     """With `sites`, only two cores in one phase overlap. A plan's program writes each element once."""
     writes, accumulates = log[log["writes"] == 1], (log["writes"] == ACCUMULATES).any()
     for own in _by_phase(writes) if sites else [writes]:
@@ -173,7 +174,9 @@ def _overlaps(log: Any, region: Region, sites: Sites) -> Iterator[Finding]:
             text += f"\n{place(**first)}, and again {place(**second)}"
             # Kernels that clear an output for atomic adds round each core's part up to whole blocks.
             is_harmless = not region.is_rewritten and (
-                accumulates or _all_store_alike(own) or _is_moved_back(own, region, at, doubled)
+                accumulates
+                or _all_store_alike(own)
+                or _is_moved_back(own, region, at, doubled, block_elements)
             )
             severity: Severity = "warning" if is_harmless else "error"
             yield Finding(
@@ -188,13 +191,15 @@ def _all_store_alike(writes: Any) -> bool:
     return len({tuple(each[["start", "length", "rows"]].tolist()) for each in by_core}) == 1
 
 
-def _is_moved_back(writes: Any, region: Region, at: int, doubled: Any) -> bool:
+def _is_moved_back(writes: Any, region: Region, at: int, doubled: Any, block_elements: int) -> bool:
     """DataCopy moves whole blocks, so the last share of a ragged tensor may start less than a block early.
 
-    `doubled` has the length of each piece that is written twice, and the first of them starts at `at`.
+    `doubled` has the length of each piece that is written twice, and the first of them starts at `at`. A block
+    has `block_elements` in the narrowest dtype among this tensor and the inputs.
     """
-    is_one_short_piece = np.count_nonzero(doubled) == 1 and doubled.max() < BLOCK_BYTES
-    if not is_one_short_piece or region.nbytes % BLOCK_BYTES == 0 or region.was_spoiled:
+    block = block_elements * region.itemsize
+    is_one_short_piece = np.count_nonzero(doubled) == 1 and doubled.max() < block
+    if not is_one_short_piece or region.nbytes % block == 0 or region.was_spoiled:
         return False
     starts, ends, source = _pieces(writes)
     share = writes["core"][source] == writes["core"][source[ends.argmax()]]

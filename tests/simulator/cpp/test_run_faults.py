@@ -257,6 +257,12 @@ def test_only_the_last_share_of_a_ragged_tensor_may_be_moved_back(size, starts, 
     assert [each.severity for each in found if each.code == "overlap"] == [severity]
 
 
+def test_a_share_may_be_moved_back_by_less_than_a_block_of_a_narrower_input():
+    starts, options = np.array([0, 16, 21], "int32"), np.zeros(12, "int8")
+    run = tiling.run(SHARES, [np.arange(37, dtype="float32"), Output([37], "float32"), starts, options], 3)
+    assert [each.severity for each in run.findings if each.code == "overlap"] == ["warning"]
+
+
 @pytest.mark.parametrize(("old", "new", "severity"), [("int", "float", "warning"), ("float", "int", "error")])
 def test_the_950_takes_only_the_cast_none_of_its_predecessor(old, new, severity):
     body = f"""GlobalTensor<{old}> X; GlobalTensor<{new}> Y;
