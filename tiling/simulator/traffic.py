@@ -194,8 +194,8 @@ def _all_store_alike(writes: Any) -> bool:
 def _is_moved_back(writes: Any, region: Region, at: int, doubled: Any, block_elements: int) -> bool:
     """DataCopy moves whole blocks, so the last share of a ragged tensor may start less than a block early.
 
-    `doubled` has the length of each piece that is written twice, and the first of them starts at `at`. A block
-    has `block_elements` in the narrowest dtype among this tensor and the inputs.
+    `doubled` has the length of each piece that is written twice, and the first of them starts at `at`.
+    A block has `block_elements` in the narrowest dtype among this tensor and the inputs.
     """
     block = block_elements * region.itemsize
     is_one_short_piece = np.count_nonzero(doubled) == 1 and doubled.max() < block
