@@ -114,6 +114,9 @@ ONE_CORE = {
     "uint8_t r1 = 257 * n, r2 = 257 * n;\nif (n) Abs(b, a, 64, r1, {});\nelse Abs(b, a, 64, r2, {});": (
         "int_overflow"
     ),
+    "uint16_t skip = 65536 * n + 1; DataCopyParams p{1, 1, skip, 0}; DataCopy(b, X, p);": "",
+    "DataCopyParams p{1, 1, 0, 0}; p.srcStride = 65536 * n + 1; DataCopy(b, X, p);": "",
+    "uint16_t many = 65536 * n + 2; DataCopy(b, X, {many, 1, 0, 0});": "int_overflow",
     "uint8_t cast = static_cast<uint8_t>(256 * n + 1); Abs(b, a, 64, cast, {});": "int_overflow",
     "auto first = (uint8_t)(256 * n);\nint then = n ? first : 1; Abs(b, a, 64, then, {});": "int_overflow",
     "uint8_t direct(257 * n); Abs(b, a, 64, direct, {});": "int_overflow",

@@ -38,6 +38,9 @@ _FIELD = re.compile(
     r"blockCount|blockLen|repeatTimes|(?:src|dst)[01]?(?:Gap|RepeatSize|(?:Rep|Repeat|Blk)?Stride)"
 )
 
+# The first fields of a copy's parameters. All others that the runtime watches are strides.
+_COPY_FIELDS = {"blockCount": "as_block_count", "blockLen": "as_block_len"}
+
 _NEVER_NARROWED = ("initializer_list", "number_literal")
 _NARROW = ("uint8_t", "uint16_t")
 _CAST = re.compile(r"(?:static_cast\s*<\s*)?(uint(?:8|16|32)_t)\s*>?")
@@ -55,9 +58,12 @@ class Flow(NamedTuple):
 
 
 class Reach(NamedTuple):
-    """`lines` are those of the API calls that a value may reach. One that is put in a struct of parameters
-    outside any such call may reach every call that takes a struct."""
+    """The kinds of parameter that a value may become, as calls.h names them, and the lines of those calls.
 
+    One that is put in a struct of parameters outside any call may reach every call that takes a struct.
+    """
+
+    parameters: frozenset[str]
     lines: frozenset[int]
     structs: bool
 
@@ -106,8 +112,11 @@ class _Tracer:
         @cache
         def reach_from(starts: frozenset[Source]) -> Reach:
             reaches = [own_reach(each) for each in _reached(starts, passed_to) if each in ends]
-            lines = frozenset(line for each in reaches for line in each.lines)
-            return Reach(lines, any(each.structs for each in reaches))
+            return Reach(
+                frozenset(kind for each in reaches for kind in each.parameters),
+                frozenset(line for each in reaches for line in each.lines),
+                any(each.structs for each in reaches),
+            )
 
         for narrow_type, node in narrowed:
             starts = [node] if node in ends else passed_to[node]
@@ -116,9 +125,18 @@ class _Tracer:
     def _own_reach(self, parameter: Source) -> Reach:
         outers = ancestors(parameter) if isinstance(parameter, Node) else ()
         given = next((outer for outer in outers if outer in self._api_arguments), None)
+        kinds = frozenset(self._kinds(parameter))
         if given is None or given.parent is None:
-            return Reach(frozenset(), True)
-        return Reach(frozenset(self._syntax.lines(given.parent)), self._api_arguments[given])
+            return Reach(kinds, frozenset(), True)
+        return Reach(kinds, frozenset(self._syntax.lines(given.parent)), self._api_arguments[given])
+
+    def _kinds(self, parameter: Source) -> list[str]:
+        if isinstance(parameter, str):
+            return [_COPY_FIELDS.get(parameter, "as_stride")]
+        if parameter.parent is None or parameter.parent in self._api_arguments:
+            return ["as_count", "as_stride"]
+        position = parameter.parent.named_children.index(parameter)
+        return [*_COPY_FIELDS.values()][position : position + 1] or ["as_stride"]
 
     def _is_declared(self, name: str) -> bool:
         return any(_around_name(token).type == "function_declarator" for token in self._tokens(name))

@@ -76,11 +76,12 @@ def _narrowings(syntax: Syntax) -> Iterator[Edit]:
     """C++ narrows a value before the API sees it, so each is shown to the runtime on its way there."""
     names: dict[frozenset[int], str] = {}  # many values share their lines, so each list is written once
     top = syntax.root.start_byte
-    for ctype, value, (lines, structs) in narrowings(syntax):
+    for ctype, value, (parameters, lines, structs) in narrowings(syntax):
         if lines not in names:
             names[lines], listed = f"standin_lines_{len(names)}", " ".join(map(str, sorted(lines)))
             yield top, top, f'constexpr char {names[lines]}[] = " {listed} "; '.encode()
-        reach = f"::standin::Reach(::{names[lines]}, {int(structs)})"
+        kinds = " | ".join(f"::standin::{each}" for each in sorted(parameters))
+        reach = f"::standin::Reach({kinds}, ::{names[lines]}, {int(structs)})"
         yield value.start_byte, value.start_byte, f" ::standin::entering<{ctype}>({reach}, ".encode()
         yield value.end_byte, value.end_byte, b")"
 

@@ -59,10 +59,15 @@ void struct_argument(int index, void* into, size_t size);
 uint64_t number_argument(int index, const char* field, Type);
 void set_struct_argument(int index, const void* data, size_t size);
 
-// The calls that a value may reach: those on `lines` of any file, where each number stands between spaces,
-// and with `structs` all that take a struct of parameters. If `lines` is null, it may reach every call.
+// The kinds of parameter that are watched for wraps. A count is of repeats or elements, and is in no struct.
+enum Parameter { as_count = 1, as_block_count = 2, as_block_len = 4, as_stride = 8 };
+
+// What a value may become: one of `parameters`, in a call on one of `lines` of any file, or with `structs` in
+// any call that takes a struct. Each line's number stands between spaces. Null `lines` stand for all.
 struct Reach {
-    constexpr Reach(const char* lines, bool structs) : lines(lines), structs(structs) {}
+    constexpr Reach(int parameters, const char* lines, bool structs)
+        : parameters(parameters), lines(lines), structs(structs) {}
+    int parameters;
     const char* lines;
     bool structs;
 };
@@ -199,7 +204,8 @@ constexpr V entering(Reach reach, V value, STANDIN_SITE) {
 // A parameter of type uint8_t, which sees what it was given.
 struct Byte {
     template <class V, std::enable_if_t<std::is_arithmetic_v<V> || std::is_enum_v<V>, int> = 0>
-    Byte(V given, STANDIN_SITE) : value(uint8_t(entering<uint8_t>({nullptr, true}, given, site))) {}
+    Byte(V given, STANDIN_SITE)
+        : value(uint8_t(entering<uint8_t>({as_count | as_stride, nullptr, true}, given, site))) {}
     operator int() const { return value; }
     uint8_t value;
 };

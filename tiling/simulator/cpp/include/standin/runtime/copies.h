@@ -41,12 +41,13 @@ bool start_copy(Site site, Ub local, Gm global, Pieces& p, Padding padding, bool
            global.offset / size, "], ", p.rows, " x ", p.bytes, " B"});
     if (p.field_bytes) {
         int64_t unit = p.padded ? 1 : BLOCK;
-        check_narrowed("blockCount", p.rows, 2), check_narrowed("blockLen", p.bytes / unit, p.field_bytes);
+        check_narrowed("blockCount", p.rows, 2, as_block_count);
+        check_narrowed("blockLen", p.bytes / unit, p.field_bytes, as_block_len);
         if (p.rows > 1)
-            check_narrowed("the GM gap", p.gm_gap_bytes / unit, p.field_bytes),
-                check_narrowed("the UB gap", p.ub_gap_blocks, p.field_bytes);
+            check_narrowed("the GM gap", p.gm_gap_bytes / unit, p.field_bytes, as_stride),
+                check_narrowed("the UB gap", p.ub_gap_blocks, p.field_bytes, as_stride);
     } else {
-        check_narrowed("the count", p.bytes / size, 2, AS_ARGUMENT);
+        check_narrowed("the count", p.bytes / size, 2, as_count);
     }
     if (!check_count(local, p.bytes, p.padded)) p.bytes = 0;
     if (!p.padded) round_down(local, p.bytes);

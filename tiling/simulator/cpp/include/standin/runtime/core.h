@@ -197,6 +197,7 @@ void note_value(Site site, Reach reach, int64_t value, int bytes) {
     for (size_t i = known.size(); i--;) {
         // One line may hold several parameters, so a value that fits clears only its own kind.
         if (known[i].place == place && known[i].bytes == bytes && known[i].reach.lines == reach.lines &&
+            known[i].reach.parameters == reach.parameters &&
             (fits ? uint8_t(known[i].given) == uint8_t(value) : known[i].given == value))
             known.erase(known.begin() + i);
     }
@@ -204,19 +205,18 @@ void note_value(Site site, Reach reach, int64_t value, int bytes) {
     if (!fits) known.push_back({place, bytes, value, reach});
 }
 
-enum Passed { AS_ARGUMENT, PERHAPS_IN_STRUCT };
-
 // A value that wraps may never be used, and another parameter may be equal to it by chance.
-bool reaches_this_call(Reach reach, Passed passed) {
+bool reaches(Reach reach, Parameter parameter) {
+    if (!(reach.parameters & parameter)) return false;
     int line = report.places[core->place].line;  // 0 for a call through a pointer
-    if (!reach.lines || !line || (reach.structs && passed != AS_ARGUMENT)) return true;
+    if (!reach.lines || !line || (reach.structs && parameter != as_count)) return true;
     return strstr(reach.lines, (" " + std::to_string(line) + " ").c_str());
 }
 
-void check_narrowed(const char* what, int64_t value, int bytes, Passed passed = PERHAPS_IN_STRUCT) {
+void check_narrowed(const char* what, int64_t value, int bytes, Parameter parameter) {
     for (const Narrowing& known : core->narrowings) {
         if (known.bytes != bytes || (known.given & ((1ll << 8 * bytes) - 1)) != value) continue;
-        if (!reaches_this_call(known.reach, passed)) continue;
+        if (!reaches(known.reach, parameter)) continue;
         return fault("int_overflow", what,
                      {what, " is given ", known.given, " at ", spell(known.place), ", which wraps to ", value,
                       " in its uint", 8 * bytes, "_t"});

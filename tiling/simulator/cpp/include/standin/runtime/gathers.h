@@ -165,7 +165,7 @@ void spread(Site site, Operand dst, Ub src, int repeats) {
     begin(site, "Brcb");
     Rule rule = rule_for(launch.arch, "Brcb");
     if (!takes(rule, src.type) || !issue(rule, dst.at, repeats * 8, repeats)) return;
-    check_narrowed("repeatTime", repeats, 1, AS_ARGUMENT);
+    check_narrowed("repeatTime", repeats, 1, as_count);
     int size = size_of(src.type);
     Region from = vector_region(src, repeats * 8 * size, false);
     Stream out(dst, {repeats * REPEAT_BYTES / size, int(REPEAT_BYTES / size)}, 8 * size, true);

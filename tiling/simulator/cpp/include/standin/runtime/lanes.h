@@ -32,7 +32,7 @@ Lanes lanes_of(const Rule& rule, Span span, int per_repeat) {
         set_mask(span.mask);
     }
     if (!core->counter_mode) {
-        check_narrowed("repeatTime", span.count, 1, AS_ARGUMENT);
+        check_narrowed("repeatTime", span.count, 1, as_count);
         Lanes lanes{span.count * per_repeat, per_repeat, {~0ull, ~0ull}, span.count};
         if (rule.whole_repeats) return lanes;
         // Bits beyond a repeat's lanes mean nothing.
@@ -54,7 +54,7 @@ public:
         : operand_(operand), per_repeat_(lanes.per_repeat), width_(width) {
         if (operand.is_scalar) return;
         if (operand.repeat != NONE && lanes.total > per_repeat_)
-            check_narrowed("a repeat stride", operand.repeat, 1);
+            check_narrowed("a repeat stride", operand.repeat, 1, as_stride);
         is_dense = operand.repeat == NONE ||
                    (operand.block == 1 &&
                     (lanes.total <= per_repeat_ || operand.repeat * BLOCK * 8 == per_repeat_ * width));

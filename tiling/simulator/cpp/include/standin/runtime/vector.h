@@ -29,7 +29,7 @@ bool takes(const Rule& rule, Type type) {
 
 // How many of `count` elements the instruction works on.
 int64_t checked_count(const Rule& rule, int64_t count, int per_repeat) {
-    check_narrowed("the count", count, 2, AS_ARGUMENT);
+    check_narrowed("the count", count, 2, as_count);
     if (count < 0 || (count == 0 && launch.arch == 3510)) {
         add_fault(count < 0, "bad_count", "",
                   {"the count is ", count, count ? "" : ", which arch 3510 may not skip"});
