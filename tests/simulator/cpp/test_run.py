@@ -8,7 +8,7 @@ import pytest
 
 import tiling
 from tests.app.test_cli import run as command
-from tests.compiler import needs_compiler, private_cache  # noqa: F401
+from tests.compiler import by_key, needs_compiler, private_cache  # noqa: F401
 from tiling import InOut, Output, TensorSpec, Workspace
 from tiling.core.dtypes import FLOAT16
 from tiling.simulator import CompiledKernel, KernelStopped
@@ -192,6 +192,14 @@ def test_no_branch_a_crash_and_a_hang():
     with pytest.raises(KernelStopped, match=r"time_limit: the kernel was stopped after 0\.3 s") as hang:
         compiled.run([*args, 1], 1, 4, time_limit=0.3)
     assert (crash.value.finding.line, hang.value.finding.line) == (15, 16)
+
+
+@pytest.mark.parametrize(("turns", "is_stuck"), [("1 << 20", False), ("1ll << 60", True)])
+def test_a_kernel_that_finishes_one_core_after_another_is_only_slow(turns, is_stuck):
+    source = by_key([f"for (int64_t i = 0; i < {turns}; ++i) GetBlockIdx();"], "x", "")
+    with pytest.raises(KernelStopped) as stop:
+        tiling.run(source, [ONE], 65535, time_limit=0.4)
+    assert ("left GM alone" in str(stop.value)) == is_stuck
 
 
 @pytest.mark.parametrize(

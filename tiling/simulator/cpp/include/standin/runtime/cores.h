@@ -16,7 +16,7 @@ constexpr int64_t MAX_LIVE_CORES = (GM_START - UB_START) / UB_SPACING, POLLS = 4
 std::unordered_map<int64_t, std::vector<int64_t>> channels;
 constexpr int64_t SYNC_ALL = INT64_MIN;
 
-int64_t progress, ended_core = NONE;
+int64_t progress, finished_cores, ended_core = NONE;
 bool is_deadlocked;
 
 int64_t core_count() { return launch.block_dim * task_ratio(); }
@@ -158,7 +158,7 @@ void run_cores() {
         if (core->status == Core::WAITING || core->status == Core::POLLING) return waiting.push_back(core);
         if (core->status == Core::HALTED) check_buffers();
         else ended_core = core->index;
-        flush_all_lines(), end_share();
+        flush_all_lines(), end_share(), finished_cores += 1;
         spare_memories.push_back(*core);
         core = nullptr;
         delete next;

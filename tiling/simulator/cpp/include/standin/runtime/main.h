@@ -50,13 +50,15 @@ int place_of_signal() {
     return place.code[0] ? place_number(1, place) : 0;
 }
 
-size_t accesses_at_half_time = -1;
+// A kernel that is only slow still reaches GM, or finishes one core after another.
+int64_t steps_done() { return report.accesses.size() + finished_cores; }
+int64_t steps_at_half_time = NONE;
 
 void on_signal(int number) {
     std::string where = core ? join({" on core ", core->index}) : "";
     if (core && core->place)
         where += join({", whose last call was ", core->instruction, " at ", spell(core->place)});
-    if (number == SIGPROF && report.accesses.size() == accesses_at_half_time)
+    if (number == SIGPROF && steps_done() == steps_at_half_time)
         where += ", and which has long left GM alone";
     end_early("signal", std::to_string(number).c_str(), place_of_signal(), {where});
 }
@@ -73,7 +75,7 @@ void watch() {
     setrlimit(RLIMIT_CORE, &no_dump);
     itimerval limit{{0, 0}, {launch.time_limit_ms / 1000, launch.time_limit_ms % 1000 * 1000}};
     setitimer(ITIMER_PROF, &limit, nullptr);  // CPU time, so that a busy machine is no endless loop
-    signal(SIGVTALRM, [](int) { accesses_at_half_time = report.accesses.size(); });
+    signal(SIGVTALRM, [](int) { steps_at_half_time = steps_done(); });
     itimerval half{{0, 0}, {launch.time_limit_ms / 2000, launch.time_limit_ms % 2000 * 500}};
     setitimer(ITIMER_VIRTUAL, &half, nullptr);
 }
