@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from tree_sitter import Node
 
+from tiling.graph.graph import ordered
 from tiling.kernel.handwritten import HANDWRITTEN
 from tiling.kernel.instructions import INSTRUCTIONS
 from tiling.simulator.cpp.syntax import Syntax, ancestors
@@ -111,7 +112,7 @@ class _Tracer:
 
         @cache
         def reach_from(starts: frozenset[Source]) -> Reach:
-            reaches = [own_reach(each) for each in _reached(starts, passed_to) if each in ends]
+            reaches = [own_reach(each) for each in ordered(starts, passed_to.__getitem__) if each in ends]
             return Reach(
                 frozenset(kind for each in reaches for kind in each.parameters),
                 frozenset(line for each in reaches for line in each.lines),
@@ -267,12 +268,3 @@ def _around_name(token: Node) -> Node:
 
 def _only_child(node: Node | None) -> Node | None:
     return node.named_child(0) if node and node.named_child_count == 1 else None
-
-
-def _reached(starts: frozenset[Source], passed_to: dict[Source, list[Source]]) -> set[Source]:
-    found, pending = {*starts}, [*starts]
-    while pending:
-        new = {*passed_to[pending.pop()]} - found
-        found |= new
-        pending += new
-    return found
